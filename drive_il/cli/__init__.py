@@ -1,0 +1,1 @@
+"""The drive-il command."""

@@ -1,0 +1,1 @@
+"""Kernels and the tables they work on, for CPU threads and CUDA."""

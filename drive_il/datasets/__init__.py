@@ -1,0 +1,1 @@
+"""One adapter per source of maps and logs."""

@@ -1,0 +1,1 @@
+"""Whatever drives without a network."""

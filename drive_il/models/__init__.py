@@ -1,0 +1,1 @@
+"""Policies: encoder, head and their file."""

@@ -1,0 +1,1 @@
+"""Scenes, road maps and their store on disk."""

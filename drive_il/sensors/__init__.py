@@ -1,0 +1,1 @@
+"""What a seat can observe, each a function of a World."""

@@ -1,0 +1,1 @@
+"""The Simulator protocol, its back ends and the rollout."""

@@ -1,0 +1,1 @@
+"""The built-in simulator: many worlds at once, in compiled kernels."""

@@ -1,0 +1,1 @@
+"""The simulated state, its physics and its rules."""

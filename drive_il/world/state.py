@@ -1,0 +1,67 @@
+"""The World: the whole state of many simulated worlds, at fixed shapes, updated in place.
+
+Metres, seconds and radians, in each world's map frame: right-handed, heading counter-clockwise from +x.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from drive_il.compute.table import Table, record
+from drive_il.scene.roadmap import RoadMap
+
+f32, i32, i8 = np.float32, np.int32, np.int8
+
+SENSOR_RANGE_M = 80.0  # no sensor shows an agent beyond this, so recordings may leave such agents out
+
+SETTING = record(
+    map=i32,  # into World.road_maps
+    active=i8,
+    weather=i8,  # into WEATHERS
+    appearance=i32,  # seeds the light and the colours
+    step=i32,
+    agents=i32,  # slots from this one on are empty
+    grip=f32,
+    seed=i32,
+)
+
+BODY = record(
+    x=f32,
+    y=f32,
+    z=f32,  # of the ground under the middle of the box
+    heading=f32,
+    cos=f32,
+    sin=f32,
+    speed=f32,  # never negative
+    length=f32,
+    width=f32,
+    height=f32,
+    look=i32,  # seeds its colours
+    kind=i8,  # AgentKind, or 0 in an empty slot
+    braking=i8,  # its brake lights are on
+    control=i8,  # Control
+    acceleration=f32,  # as the lagging actuators deliver them
+    curvature=f32,
+)
+
+SEAT = record(
+    world=i32,
+    agent=i32,
+    active=i8,
+    command=i8,  # Command
+)
+
+
+class World:
+    """What sensors can see. A simulator fills it by stepping; a training batch, from stored scenes."""
+
+    def __init__(
+        self, road_maps: Sequence[RoadMap], worlds: int, agents: int, seats: int, device: torch.device
+    ) -> None:
+        self.road_maps, self.device = tuple(road_maps), device
+        self.settings = Table.zeros(SETTING, worlds, device)
+        self.bodies = Table.zeros(BODY, (worlds, agents), device)
+        self.seats = Table.zeros(SEAT, seats, device)
+        signals = max(1, *(len(road_map.signals) for road_map in road_maps))
+        self.lights = torch.zeros((worlds, signals), dtype=torch.int8, device=device)  # Light

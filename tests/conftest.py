@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def carla_towns():
+    """The folder of CARLA's town maps, which are read in place."""
+    folder = Path(__file__).parents[2] / "shared" / "carla" / "towns"
+    if not folder.is_dir():
+        pytest.skip("CARLA's town maps are not in ../shared/carla/towns")
+    return folder
