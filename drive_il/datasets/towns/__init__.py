@@ -1,6 +1,5 @@
 """Towns generated from a seed, as OpenDRIVE, so that they load in CARLA too."""
 
-from drive_il.datasets.towns.plan import plan_town
 from drive_il.errors import UserError
 from drive_il.scene.roadmap import RoadMap
 
@@ -13,7 +12,9 @@ def town_opendrive(seed: int, blocks: int = 3) -> str:
         raise UserError(f"A town's seed is 0 or more, not {seed}.")
     if not MIN_BLOCKS <= blocks <= MAX_BLOCKS:
         raise UserError(f"A generated town has {MIN_BLOCKS} to {MAX_BLOCKS} blocks a side, not {blocks}.")
-    from drive_il.datasets.towns.writer import to_opendrive  # scenariogeneration takes a second to import
+    # SciPy and scenariogeneration take a second to import.
+    from drive_il.datasets.towns.plan import plan_town
+    from drive_il.datasets.towns.writer import to_opendrive
 
     return to_opendrive(plan_town(int(seed), blocks), name=f"Generated{seed}")
 

@@ -116,7 +116,7 @@ def _chains(neighbours: dict[Cell, list[Cell]]) -> list[Chain]:
 
 def _choose_avenues(rng: Random, blocks: int, chains: list[Chain], roundabouts: set[Cell]) -> set[Chain]:
     """The streets along a few grid lines, except those that meet a roundabout."""
-    count = rng.randint(1, blocks - 1) if blocks > 2 else rng.randint(0, 1)
+    count = rng.randint(1, math.ceil(blocks / 2)) if blocks > 2 else rng.randint(0, 1)
     lines = rng.sample(list(product(range(2), range(blocks + 1))), count)
     return {
         chain

@@ -51,8 +51,9 @@ class Intersection:
         for turn, target in exits.items():
             outermost = (source.road.lanes - 1, target.road.lanes - 1)
             radius = self.kerb_radius + self.widths.to_kerb(1) if turn == RIGHT else MAX_RADIUS
-            for lanes in _lane_pairs(turn, *outermost, can_turn_left=LEFT in exits):
-                sidewalk = turn == min(exits) and lanes == outermost
+            along_kerb = turn == min(exits)
+            for lanes in _lane_pairs(turn, outermost, along_kerb):
+                sidewalk = along_kerb and lanes == outermost
                 connectors.append(_connect(self.widths, source, target, lanes, radius, sidewalk))
         return connectors
 
@@ -100,17 +101,12 @@ class Roundabout:
         return Junction(connectors, Control.YIELD, controlled=[arm], crosswalks=[])
 
 
-def _lane_pairs(
-    turn: int, source_outer: int, target_outer: int, can_turn_left: bool
-) -> list[tuple[int, int]]:
+def _lane_pairs(turn: int, outermost: tuple[int, int], along_kerb: bool) -> list[tuple[int, int]]:
     """Which lane leads to which. Lanes of one approach never merge, since they get green together."""
-    if turn == RIGHT:
-        return [(source_outer, target_outer)]
-    if turn == LEFT:
-        return [(0, 0)]
-    if source_outer > target_outer:  # the avenue ends, and one of its lanes has to turn
-        return [(source_outer if can_turn_left else 0, 0)]
-    return [(min(lane, source_outer), lane) for lane in range(target_outer + 1)]
+    if turn == STRAIGHT and outermost == (1, 1):
+        return [(0, 0), (1, 1)]
+    # Where an avenue starts or ends, a lane shifts sideways only with the kerb: else it would clip a corner.
+    return [outermost if along_kerb else (0, 0)]
 
 
 def _connect(

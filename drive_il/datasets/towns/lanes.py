@@ -27,8 +27,18 @@ def connector_lanes(connector: Connector, widths: Widths) -> xodr.Lanes:
     for offset, lane in enumerate(right):
         lane.add_link("predecessor", incoming_lane_id(connector.source, connector.source_lane + offset))
         lane.add_link("successor", -incoming_lane_id(connector.target, connector.target_lane + offset))
-    left = [_shoulder().add_link("predecessor", 1).add_link("successor", 1)] if connector.ring else []
-    return _section(_mark(xodr.RoadMarkType.none), left, right)
+    return _section(_mark(xodr.RoadMarkType.none), _left_of(connector, widths), right)
+
+
+def _left_of(connector: Connector, widths: Widths) -> list[xodr.Lane]:
+    """A roundabout's inner kerb, or paving for the gaps that the lanes of a wide junction leave."""
+    source, target = connector.source.road, connector.target.road
+    if source.ring and target.ring:
+        return [_shoulder().add_link("predecessor", 1).add_link("successor", 1)]
+    if connector.sidewalk and max(source.lanes, target.lanes) > 1:
+        paving = xodr.Lane(xodr.LaneType.shoulder, a=min(source.lanes, target.lanes) * widths.lane)
+        return [paving.add_roadmark(_mark(xodr.RoadMarkType.none))]
+    return []
 
 
 def _section(centre: xodr.RoadMark, left: list[xodr.Lane], right: list[xodr.Lane]) -> xodr.Lanes:

@@ -63,10 +63,6 @@ class Connector:
     target_lane: int
     sidewalk: bool  # it runs along the kerb, and carries the sidewalk round the corner
 
-    @property
-    def ring(self) -> bool:
-        return self.source.road.ring and self.target.road.ring
-
 
 @dataclass(frozen=True, eq=False)
 class Junction:

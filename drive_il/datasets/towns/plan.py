@@ -2,8 +2,12 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import count
 from random import Random
+
+from scipy.sparse import coo_array, csgraph
 
 from drive_il.datasets.towns import grid
 from drive_il.datasets.towns.curves import MAX_RADIUS, Curve, Pose, rounded
@@ -13,6 +17,8 @@ from drive_il.datasets.towns.network import Control, Port, Road, Town, Widths
 
 MIN_ROAD_LENGTH = {1: 35.0, 2: 45.0}  # m, by lanes each way
 STRAIGHT_APPROACH = 5.0  # m before a junction
+MAX_AVENUE_SHARE = 0.35  # of the streets' length
+SPEED_SIGN_SHARE = 0.2  # of the streets
 STOP_SHARE = 0.25  # of the intersections; the others have lights
 GAP_GROWTH = 3.0  # m by which the smallest block grows after each town that does not fit
 
@@ -38,9 +44,15 @@ def _varied_skeleton(rng: Random, blocks: int) -> Skeleton:
     while True:
         skeleton = grid.draw_skeleton(rng, blocks)
         shapes = {len(arms) for cell, arms in _arms(skeleton).items() if cell not in skeleton.roundabouts}
-        complete = shapes == {3, 4} and 0 < len(skeleton.avenues) <= len(skeleton.chains) / 2
-        if (complete or blocks == 2) and all(chain[0] != chain[-1] for chain in skeleton.chains):
+        complete = blocks == 2 or (shapes == {3, 4} and skeleton.avenues)
+        mostly_narrow = _span(skeleton.avenues) <= MAX_AVENUE_SHARE * _span(skeleton.chains)
+        if complete and mostly_narrow and all(chain[0] != chain[-1] for chain in skeleton.chains):
             return skeleton
+
+
+def _span(chains: Iterable[Chain]) -> int:
+    """Their length, in blocks."""
+    return sum(len(chain) - 1 for chain in chains)
 
 
 def _ends(chain: Chain) -> list[tuple[Cell, int]]:
@@ -64,10 +76,12 @@ def _draw_town(rng: Random, widths: Widths, skeleton: Skeleton, sites: dict[Cell
     nodes = _draw_nodes(rng, widths, skeleton, sites)
     town = Town(widths, roads=[], junctions=[])
     ports: dict[Cell, dict[int, Port]] = defaultdict(dict)
+    signposted = rng.sample(skeleton.chains, math.ceil(SPEED_SIGN_SHARE * len(skeleton.chains)))
     for chain in skeleton.chains:
         start, end = (_mouth(nodes[cell], side) for cell, side in _ends(chain))
         bends = [sites[cell].point for cell in chain[1:-1]]
         road = _draw_street(rng, widths, _lanes(skeleton, chain), start, bends, end.reversed())
+        road = replace(road, speed_signs=chain in signposted)
         town.roads.append(road)
         for (cell, side), at_start in zip(_ends(chain), (True, False), strict=True):
             ports[cell][side] = Port(road, at_start)
@@ -117,14 +131,12 @@ def _stopping_arms(rng: Random, lanes: LanesByArm) -> list[int]:
 def _draw_street(
     rng: Random, widths: Widths, lanes: int, start: Pose, bends: list[complex], end: Pose
 ) -> Road:
-    avenue = lanes > 1
     corner_radius = widths.to_kerb(lanes) + widths.sidewalk + rng.triangular(2, 28, 2)
     return Road(
         _street_curve(start, bends or _bow(rng, start, end), end, corner_radius),
         lanes,
-        speed_kmh=50 if avenue else rng.choice((30, 40, 40, 50)),
+        speed_kmh=50 if lanes > 1 else rng.choice((30, 40, 40, 50)),
         solid_centre=rng.random() < 0.3,
-        speed_signs=avenue or rng.random() < 0.2,
     )
 
 
@@ -160,9 +172,7 @@ def _has_room(town: Town) -> bool:
 
 
 def _is_connected(town: Town) -> bool:
-    """Every lane leads to every other, without a lane change. A lane is named by the port that it leads to."""
-    from scipy.sparse import coo_array, csgraph
-
+    """Every lane leads to every other, with no lane change. A lane is named by the port that it leads to."""
     numbers: dict[tuple[Port, int], int] = defaultdict(count().__next__)
     sources, targets = [], []
     for junction in town.junctions:
