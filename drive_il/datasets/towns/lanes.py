@@ -36,7 +36,13 @@ def _left_of(connector: Connector, widths: Widths) -> list[xodr.Lane]:
     if source.ring and target.ring:
         return [_shoulder().add_link("predecessor", 1).add_link("successor", 1)]
     if connector.sidewalk and max(source.lanes, target.lanes) > 1:
-        paving = xodr.Lane(xodr.LaneType.shoulder, a=min(source.lanes, target.lanes) * widths.lane)
+        # A cubic from the one road's half width to the other's, a little short so as to miss the far kerb.
+        start = source.lanes * widths.lane - SHOULDER_WIDTH
+        growth = (target.lanes - source.lanes) * widths.lane
+        length = connector.curve.length
+        paving = xodr.Lane(
+            xodr.LaneType.shoulder, a=start, c=3 * growth / length**2, d=-2 * growth / length**3
+        )
         return [paving.add_roadmark(_mark(xodr.RoadMarkType.none))]
     return []
 
