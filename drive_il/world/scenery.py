@@ -1,0 +1,250 @@
+"""What stands beside the roads, and the land under it. Both follow from the map alone."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import cKDTree
+
+from drive_il.compute.table import record
+from drive_il.scene.roadmap import LaneKind, Lanes, RoadMap
+
+f32 = np.float32
+Derived = TypeVar("Derived")
+
+# An upright box standing on z. A tree's box is its trunk.
+PROP = record(
+    x=f32, y=f32, z=f32, cos=f32, sin=f32, length=f32, width=f32, height=f32,
+    signal=np.int32,  # the signal that a pole carries, else -1
+    kind=np.int8,  # PropKind
+    solid=np.int8,  # a car can hit it
+)  # fmt: skip
+
+# A place on a lane's centre line. `grade` is the rise per metre along (cos, sin).
+LANE_POINT = record(
+    x=f32, y=f32, z=f32, cos=f32, sin=f32, grade=f32, width=f32, speed_limit=f32, lane=np.int32
+)  # fmt: skip
+
+POLE_M = 0.14  # the thickness of poles and lamp posts
+POLE_HEIGHT_M = 2.0
+LANE_CLEARANCE_M = 0.8  # from a driving lane's edge to the middle of a pole
+WALK_CLEARANCE_M = 0.7  # from a sidewalk's centre line
+TERRAIN_CELL_M = 8.0
+MAX_TERRAIN_SIDE = 256  # cells
+
+
+class PropKind(IntEnum):
+    BUILDING = 0
+    TREE = 1
+    LAMP_POST = 2
+    SIGNAL_POLE = 3
+
+
+def once_per_map(derive: Callable[[RoadMap], Derived]) -> Callable[[RoadMap], Derived]:
+    """Keep each result for as long as its map lives. A result must not refer to the map."""
+    results: WeakKeyDictionary[RoadMap, Derived] = WeakKeyDictionary()
+
+    @functools.wraps(derive)
+    def cached(road_map: RoadMap) -> Derived:
+        if road_map not in results:
+            results[road_map] = derive(road_map)
+        return results[road_map]
+
+    return cached
+
+
+def count_off(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For counts of (2, 3): the owners (0, 0, 1, 1, 1) and the ranks (0, 1, 0, 1, 2)."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def lane_points_at(lanes: Lanes, lane: np.ndarray, distance: np.ndarray) -> np.ndarray:
+    """(n,) LANE_POINT at (n,) distances along (n,) lanes."""
+    centres, along = lanes.centres, lanes.centres.distances()
+    starts = np.concatenate([[0.0], np.cumsum(centres.lengths() + 1)])
+    first = np.searchsorted(along + starts[centres.owners()], distance + starts[lane], side="right") - 1
+    first = np.clip(first, centres.offsets[lane], centres.offsets[lane + 1] - 2)
+    step = centres.points[first + 1] - centres.points[first]
+    length = np.maximum(along[first + 1] - along[first], 1e-6)
+    share = np.clip((distance - along[first]) / length, 0, 1)
+    points = np.zeros(len(lane), LANE_POINT)
+    points["x"], points["y"], points["z"] = (centres.points[first] + share[:, None] * step).T
+    heading = np.arctan2(step[:, 1], step[:, 0])
+    points["cos"], points["sin"] = np.cos(heading), np.sin(heading)
+    points["grade"] = np.clip(step[:, 2] / length, -0.5, 0.5)
+    points["width"] = lanes.width[first] * (1 - share) + lanes.width[first + 1] * share
+    points["speed_limit"], points["lane"] = lanes.speed_limit[first], lane
+    return points
+
+
+def sample_lanes(lanes: Lanes, counts: np.ndarray) -> np.ndarray:
+    """LANE_POINTs in the middles of `counts` (lanes,) equal parts of each lane."""
+    lane, rank = count_off(counts.astype(np.int64))
+    return lane_points_at(lanes, lane, (rank + 0.5) * lanes.centres.lengths()[lane] / counts[lane])
+
+
+def offset_xy(poses: np.ndarray, forward: np.ndarray | float, left: np.ndarray | float) -> np.ndarray:
+    """(..., 2) places in the frames of records that have x, y, cos and sin."""
+    x = poses["x"] + forward * poses["cos"] - left * poses["sin"]
+    return np.stack([x, poses["y"] + forward * poses["sin"] + left * poses["cos"]], axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """Heights that follow the roads and stay under the lowest, so an overpass keeps its opening."""
+
+    corner: np.ndarray  # (2,) x and y of heights[0, 0]
+    cell_m: float
+    heights: np.ndarray  # (along x, along y)
+    floor: float  # the height of the plain around the map
+
+    def height_at(self, xy: np.ndarray) -> np.ndarray:
+        """(...,) at (..., 2)."""
+        cells = np.moveaxis((xy - self.corner) / self.cell_m, -1, 0)
+        return ndimage.map_coordinates(self.heights, cells, order=1, mode="nearest")
+
+
+@once_per_map
+def shape_terrain(road_map: RoadMap) -> Terrain:
+    lanes = road_map.lanes
+    points = sample_lanes(lanes, np.ceil(lanes.centres.lengths() / 2))
+    floor = float(lanes.centres.points[:, 2].min()) - 0.05 if len(points) else 0.0
+    if not len(points) or points["z"].max() < floor + 0.3:
+        return Terrain(np.zeros(2), TERRAIN_CELL_M, np.full((2, 2), floor), floor)
+    xy = np.concatenate([offset_xy(points, 0, side * points["width"]) for side in (-0.5, 0, 0.5)])
+    cell_m = max(TERRAIN_CELL_M, float(np.ptp(xy, axis=0).max()) / MAX_TERRAIN_SIDE)
+    border = 10
+    corner = xy.min(axis=0) - border * cell_m
+    cells = ((xy - corner) / cell_m).astype(int)
+    lowest = np.full(cells.max(axis=0) + border + 1, np.inf)
+    np.minimum.at(lowest, tuple(cells.T), np.tile(points["z"], 3) - 0.1)
+    lowest = ndimage.minimum_filter(lowest, size=2)  # a corner lies under all four of its cells' roads
+    open_land = np.isinf(lowest)
+    cells_away, nearest = ndimage.distance_transform_edt(open_land, return_indices=True)
+    falling = lowest[tuple(nearest)] - 0.25 * np.maximum(cells_away * cell_m - 24, 0)
+    heights = np.where(open_land, ndimage.uniform_filter(np.maximum(falling, floor), 3), lowest)
+    return Terrain(corner, cell_m, np.where(heights < floor + 0.25, floor, heights), floor)
+
+
+class _Discs:
+    """A union of discs about points, seen from above."""
+
+    def __init__(self, points: np.ndarray, radius: np.ndarray | float) -> None:
+        radii = np.broadcast_to(radius, len(points)).astype(np.float64)
+        self.reach = radii.max(initial=0.0) + 1e-3
+        # Lifting each centre by this much turns every disc into a slice of a ball of one radius.
+        lifted = np.column_stack([points["x"], points["y"], np.sqrt(self.reach**2 - radii**2)])
+        self.tree = cKDTree(lifted, balanced_tree=False)
+
+    def cover(self, xy: np.ndarray) -> np.ndarray:
+        """(...,) bool for (..., 2)."""
+        flat = np.concatenate([xy, np.zeros_like(xy[..., :1])], axis=-1)
+        return np.isfinite(self.tree.query(flat, distance_upper_bound=self.reach)[0])
+
+
+@once_per_map
+def place_props(road_map: RoadMap) -> np.ndarray:
+    """(props,) PROP. No solid one is on a sidewalk's centre line or within 0.6 m of a driving lane."""
+    lanes, terrain = road_map.lanes, shape_terrain(road_map)
+    rng = np.random.default_rng(len(lanes))
+    points = sample_lanes(lanes, np.ceil(lanes.centres.lengths() / 0.8))
+    kind, half = lanes.kind[points["lane"]], points["width"] / 2
+    in_use = (kind == LaneKind.DRIVING) | (kind == LaneKind.SIDEWALK)
+    clear = np.where(kind == LaneKind.DRIVING, half + LANE_CLEARANCE_M + 0.1, WALK_CLEARANCE_M) * in_use
+
+    poles = _signal_poles(road_map, _Discs(points[in_use], clear[in_use]))
+    buildings = _buildings(lanes, terrain, _Discs(points, np.maximum(half, 1.0) + 1.6), rng)
+    paved = _Discs(points, np.maximum(half, clear) + 0.3)
+    posts = _on_verges(lanes, PropKind.LAMP_POST, 34.0, 0.5, POLE_M, terrain, paved)
+    posts["height"] = 6.5
+    trees = _on_verges(lanes, PropKind.TREE, 19.0, 1.5, 0.35, terrain, paved)
+    trees["height"] = rng.uniform(2.8, 4.2, len(trees))
+    # A crown would hide a light, and a post would be mistaken for one.
+    hidden = _Discs(poles, 13.0).cover(offset_xy(trees, 0, 0))
+    trees = trees[~hidden & (rng.random(len(trees)) < 0.55)]
+    posts = posts[~_Discs(poles, 6.0).cover(offset_xy(posts, 0, 0))]
+    return np.concatenate([poles, buildings, posts, trees], dtype=PROP)
+
+
+def _props(kind: PropKind, count: int, thickness: float = 0.0) -> np.ndarray:
+    props = np.zeros(count, PROP)
+    props["kind"], props["solid"], props["signal"] = kind, 1, -1
+    props["length"] = props["width"] = thickness
+    return props
+
+
+def _signal_poles(road_map: RoadMap, in_the_way: _Discs) -> np.ndarray:
+    """Each at the nearest free spot, by preference outward and ahead. With none, cars pass through it."""
+    signals = road_map.signals
+    signal = np.flatnonzero(~signals.painted)
+    poles = _props(PropKind.SIGNAL_POLE, len(signal), POLE_M)
+    poles["x"], poles["y"], poles["z"] = signals.position[signal].T
+    poles["cos"], poles["sin"] = np.cos(signals.heading[signal]), np.sin(signals.heading[signal])
+    poles["signal"], poles["height"] = signal, POLE_HEIGHT_M
+
+    radii, angles = np.r_[0:2:0.2, 2:12.1:0.5], np.arange(12) * math.tau / 12
+    forward, outward = np.outer(radii, np.cos(angles)).ravel(), np.outer(radii, np.sin(angles)).ravel()
+    order = np.argsort(np.hypot(forward, outward) - 0.3 * outward - 0.1 * forward, kind="stable")
+    left = outward if road_map.left_hand_traffic else -outward
+    spots = offset_xy(poles[:, None], forward[order], left[order])
+    free = ~in_the_way.cover(spots)
+    poles["x"], poles["y"] = spots[np.arange(len(poles)), free.argmax(axis=1)].T
+    poles["solid"] = free.any(axis=1)
+    return poles
+
+
+def _roadsides(lanes: Lanes, spacing_m: float) -> np.ndarray:
+    """LANE_POINTs on both edges of every lane outside junctions, turned so that the lane is on their right."""
+    points = sample_lanes(lanes, np.round(lanes.centres.lengths() / spacing_m) * (lanes.junction < 0))
+    turned = points.copy()
+    turned["cos"], turned["sin"] = -points["cos"], -points["sin"]
+    edges = np.concatenate([points, turned], dtype=LANE_POINT)
+    edges["x"], edges["y"] = offset_xy(edges, 0, edges["width"] / 2).T
+    return edges
+
+
+def _stand_back(props: np.ndarray, edges: np.ndarray, distance: np.ndarray | float) -> None:
+    props["x"], props["y"] = offset_xy(edges, 0, distance).T
+    props["z"], props["cos"], props["sin"] = edges["z"], edges["cos"], edges["sin"]
+
+
+def _spread_out(props: np.ndarray, distance: float) -> np.ndarray:
+    """Without the later one of any two that are closer than `distance`."""
+    pairs = cKDTree(offset_xy(props, 0, 0)).query_pairs(distance, output_type="ndarray")
+    return np.delete(props, pairs[:, 1])
+
+
+def _on_verges(
+    lanes: Lanes, kind: PropKind, spacing_m: float, back_m: float, thickness: float, terrain: Terrain,
+    paved: _Discs,
+) -> np.ndarray:  # fmt: skip
+    edges = _roadsides(lanes, spacing_m)
+    props = _props(kind, len(edges), thickness)
+    _stand_back(props, edges, back_m)
+    xy = offset_xy(props, 0, 0)
+    props["z"] = terrain.height_at(xy)
+    return _spread_out(props[~paved.cover(xy) & (np.abs(props["z"] - edges["z"]) < 1.5)], 5.0)
+
+
+def _buildings(lanes: Lanes, terrain: Terrain, paved: _Discs, rng: np.random.Generator) -> np.ndarray:
+    edges = _roadsides(lanes, 19.0)
+    props = _props(PropKind.BUILDING, len(edges))
+    props["length"], props["width"] = rng.uniform(11, 18, len(props)), rng.uniform(8, 13, len(props))
+    props["height"] = 3.2 * rng.choice([1.3, 2, 2, 3, 3, 4, 5, 7], len(props))
+    _stand_back(props, edges, rng.uniform(2.5, 6, len(props)) + props["width"] / 2)
+    props = props[(rng.random(len(props)) < 0.88) & ~paved.cover(offset_xy(props, 0, 0))]
+
+    forward, left = np.mgrid[-0.5:0.5:7j, -0.5:0.5:5j].reshape(2, -1)
+    boxes = props[:, None]
+    footprint = offset_xy(boxes, forward * boxes["length"], left * boxes["width"])
+    ground = terrain.height_at(footprint)
+    props["z"] = ground.min(axis=1)
+    props["height"] += np.ptp(ground, axis=1)
+    return _spread_out(props[~paved.cover(footprint).any(axis=1) & (np.ptp(ground, axis=1) < 4)], 10.0)
