@@ -26,16 +26,17 @@ THREADS_PER_BLOCK = 128
 # Waking another thread costs about this much, so shorter launches run in the caller's.
 INLINE_BELOW_US = 150.0
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}  # no reference counts, and no test before a division
+_HELPER_OPTIONS = {**_OPTIONS, "no_cfunc_wrapper": True}
 
 
 def helper(function: Function) -> Function:
     """Make a function callable from kernels. It stays callable from Python."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(**_HELPER_OPTIONS)(function)
 
 
 def inline(function: Function) -> Function:
     """A `helper` that is always inlined: for short ones in hot loops that take arrays or tuples."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_HELPER_OPTIONS)(function)
 
 
 class Kernel:
@@ -50,20 +51,24 @@ class Kernel:
         self._compiled = False
 
     def __call__(self, count: int, device: torch.device, *args: Any) -> None:
+        self.run(count, device, views(args, device), self.item_us)
+
+    def run(self, count: int, device: torch.device, args: tuple, item_us: float) -> None:
+        """Launch with arguments that have been through `views`, which is worth doing once for many."""
         if count == 0:
             return
         if device.type == "cuda":
-            self._launch_cuda(count, views(args, device))
+            self._launch_cuda(count, args)
         else:
-            self._launch_cpu(count, views(args, device))
+            self._launch_cpu(count, args, item_us)
 
-    def _launch_cpu(self, count: int, args: tuple) -> None:
+    def _launch_cpu(self, count: int, args: tuple, item_us: float) -> None:
         if not self._compiled:
             # Sweeps start cold together: one compiles, and the others load its result.
             with FileLock(self._cache_folder / "lock"):
                 self._cpu(0, 0, 1, args)
             self._compiled = True
-        threads = min(torch.get_num_threads(), count, 1 + int(count * self.item_us / INLINE_BELOW_US))
+        threads = min(torch.get_num_threads(), count, 1 + int(count * item_us / INLINE_BELOW_US))
         others = [_pool().submit(self._cpu, first, count, threads, args) for first in range(1, threads)]
         self._cpu(0, count, threads, args)
         for other in others:
@@ -137,7 +142,7 @@ def team_kernel(stages: int, item_us: float) -> Callable[[Callable[..., None]], 
 
 
 def views(value: Any, device: torch.device) -> Any:
-    """`value` with its tensors and tables as Numba sees them. Keep the result to launch faster."""
+    """`value` with its tensors and tables as Numba sees them."""
     if isinstance(value, Table):
         return value.view
     if isinstance(value, torch.Tensor):

@@ -22,6 +22,7 @@ SETTING = record(
     appearance=i32,  # seeds the light and the colours
     step=i32,
     agents=i32,  # slots from this one on are empty
+    seats=i32,  # the first agents have them
     grip=f32,
     seed=i32,
 )

@@ -1,0 +1,215 @@
+"""Lights, signs and the right of way.
+
+A car passes a gate only while it holds the right of way for the whole passage behind it, up to the next
+place where it can wait out of harm's way. It gets it when the light is green, no car holds a lane that
+crosses, and there is room to leave. So cars neither meet in a junction nor block it.
+"""
+
+from enum import IntEnum
+
+from drive_il.compute.kernel import helper, inline
+from drive_il.compute.table import Array, Record
+from drive_il.drivers.mind import release
+from drive_il.drivers.occupancy import Occupancy, queue_span
+from drive_il.scene.roadmap import Light, SignalKind
+from drive_il.world.overlaps import TAIL_M
+from drive_il.world.roads import FAR, Roads, cell_at
+
+WAITING_GAP_M = 3.5  # before the line, from where a light beside it can still be seen
+SHORTEST_REFUGE_M = 11.0  # gates closer together than this are one passage
+ROOM_SOUGHT_M = 45.0
+BRAKING_FOR_YELLOW = 3.5  # m/s²
+BRAKING_FOR_RED = 7.0
+LAPSE_STEPS = 40  # a car that stands this long before the gate loses its turn
+PRIORITY_STEPS = 80  # the head start of a road without a sign
+INSIDE_STEPS = 100_000  # and of a car that waits in a junction
+
+
+class Hold(IntEnum):
+    NONE = 0
+    GATE = 1  # the first lane of a passage
+    WITHIN = 2
+
+
+@helper
+def asking_distance(speed: float) -> float:
+    """From here a car that is refused can stop in comfort."""
+    return 0.25 * speed * speed + speed + 9
+
+
+@helper
+def _obliges_stop(lane: Record) -> bool:
+    return lane.signal_kind == SignalKind.LIGHT or lane.signal_kind == SignalKind.STOP
+
+
+@inline
+def negotiate(
+    index: Occupancy, roads: Roads, lights: Array, agent: int, body: Record, mind: Record, horizon: float,
+    leader_waits: float,
+) -> tuple[float, bool]:  # fmt: skip
+    """Keep, give up or ask for the right of way at the gates ahead.
+
+    `leader_waits` is how far ahead the car in front must wait. Returns how far this car may go before it
+    must stand, and whether that is because the road beyond is full.
+    """
+    mind.asks[0], mind.asks[1] = 0, 0
+    mind.free_run = horizon
+    start = -mind.distance
+    for step in range(1 if mind.owed != 0 else mind.known):
+        lane = roads.lanes[mind.path[step]]
+        gate, start = start + lane.gate, start + lane.length
+        if gate > horizon or mind.held[step] == Hold.WITHIN:
+            if start > horizon:
+                break
+            continue
+        to_line = gate - 0.5 * body.length
+        if to_line < 0:
+            mind.halted_at, mind.waited = -1, 0
+            if mind.held[step] == Hold.NONE:  # it has pushed in, so the others must give way
+                _hold(mind, step, _passage(roads, mind, step)[0])
+            continue
+        light = lights[lane.signal] if lane.signal >= 0 else 0
+        stop_shown = light == Light.RED or light == Light.YELLOW
+        queued = leader_waits < gate + 1
+        if mind.held[step] == Hold.GATE:
+            braking = BRAKING_FOR_RED if light == Light.RED else BRAKING_FOR_YELLOW
+            can_stop = body.speed * (0.25 + body.speed / (2 * braking)) < to_line
+            lapsed = mind.standing % LAPSE_STEPS == LAPSE_STEPS - 1
+            if not (can_stop and (stop_shown or queued or lapsed)):
+                continue
+            release(mind, step)
+        mind.free_run = gate
+        room = to_line - WAITING_GAP_M
+        if lane.signal_kind == SignalKind.STOP and mind.halted_at != lane.signal:
+            if body.speed < 0.05 and room < 3 and not queued:
+                mind.halted_at = lane.signal
+            return room, False
+        if stop_shown:
+            mind.waited = 0
+            return room, False
+        if to_line > asking_distance(body.speed) and mind.waited == 0:
+            break
+        if queued or mind.aim != 0:
+            # Behind a car that is about to get its turn, there is no need to brake for the line yet.
+            return (room if to_line < 0.7 * asking_distance(body.speed) else FAR), False
+        end, exit_distance = _passage(roads, mind, step)
+        if not _has_room(index, roads, agent, body, mind, end, exit_distance):
+            return room, True
+        mind.asks[0], mind.asks[1] = step, end
+        return (room if mind.waited > 0 or mind.standing > 0 and not _is_clear(index, roads, mind) else FAR), False
+    return FAR, False
+
+
+@helper
+def _passage(roads: Roads, mind: Record, first: int) -> tuple[int, float]:
+    """Where in `path` the passage that begins at `first` ends, and how far its end is from the car."""
+    start, end, exit_distance = -mind.distance, first + 1, 0.0
+    for step in range(mind.known):
+        lane = roads.lanes[mind.path[step]]
+        if step >= first and lane.gate < FAR:
+            if step > first and (start + lane.gate - exit_distance > SHORTEST_REFUGE_M or _obliges_stop(lane)):
+                break
+            end, exit_distance = step + 1, start + lane.clear
+        start += lane.length
+        if step >= first and start - exit_distance > SHORTEST_REFUGE_M:
+            break
+    return end, exit_distance
+
+
+@helper
+def _has_room(
+    index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, end: int, exit_distance: float
+) -> bool:
+    """Whether this car would be out of the passage if all ahead of it queued at the next gate."""
+    start, limit, taken = -mind.distance, exit_distance + ROOM_SOUGHT_M, 0.0
+    for step in range(mind.known):
+        lane = roads.lanes[mind.path[step]]
+        if step >= end:
+            limit = min(limit, start + lane.gate)
+        if start >= limit:
+            break
+        for cell in range(cell_at(lane, -start), cell_at(lane, limit - start) + 1):
+            slot = index.cells[cell]
+            while slot != 0:
+                other = index.occupants[slot]
+                ahead = start + other.distance
+                # A moving car that is free to go on will not be in that queue.
+                stays = other.speed < 2 or ahead + other.free_run < limit + 1
+                if 0 < ahead < limit and other.agent != agent and stays:
+                    taken += other.span
+                slot = other.next
+        start += lane.length
+    return taken == 0 or taken + queue_span(body, mind) < limit - exit_distance
+
+
+@helper
+def _hold(mind: Record, first: int, end: int) -> None:
+    for step in range(first, end):
+        mind.held[step] = Hold.GATE if step == first else Hold.WITHIN
+    mind.waited = 0
+
+
+@inline
+def post_claims(index: Occupancy, roads: Roads, mind: Record) -> None:
+    """Show the other cars which lanes this one holds."""
+    if mind.previous >= 0 and mind.distance < TAIL_M:
+        use = index.uses[mind.previous]
+        use.claim = min(use.claim, roads.lanes[mind.previous].length + mind.distance)
+    start = -mind.distance
+    for step in range(mind.known):
+        if start > mind.free_run + ROOM_SOUGHT_M and mind.held[step] == Hold.NONE:
+            break
+        if mind.held[step] != Hold.NONE:
+            use = index.uses[mind.path[step]]
+            use.claim = min(use.claim, -start)
+        start += roads.lanes[mind.path[step]].length
+
+
+@helper
+def _urgency(roads: Roads, mind: Record) -> int:
+    kind = roads.lanes[mind.path[mind.asks[0]]].signal_kind
+    minor = kind == SignalKind.STOP or kind == SignalKind.YIELD
+    inside = mind.held[0] != Hold.NONE
+    return 1 + mind.waited + (0 if minor else PRIORITY_STEPS) + (INSIDE_STEPS if inside else 0)
+
+
+@helper
+def post_request(index: Occupancy, roads: Roads, mind: Record) -> None:
+    urgency = _urgency(roads, mind)
+    for step in range(mind.asks[0], mind.asks[1]):
+        use = index.uses[mind.path[step]]
+        use.urgency = max(use.urgency, urgency)
+
+
+@helper
+def _is_clear(index: Occupancy, roads: Roads, mind: Record) -> bool:
+    """No lane across the passage asked for is held, or asked for by a car with a better claim."""
+    urgency = _urgency(roads, mind)
+    for step in range(mind.asks[0], mind.asks[1]):
+        lane = roads.lanes[mind.path[step]]
+        for row in range(lane.conflicts[0], lane.conflicts[1]):
+            conflict = roads.overlaps[row]
+            use = index.uses[conflict.other]
+            if (use.claim < conflict.other_end or use.urgency > urgency) and not _is_own(mind, conflict.other):
+                return False
+    return True
+
+
+@helper
+def _is_own(mind: Record, lane: int) -> bool:
+    """A path can loop so tightly that it overlaps itself."""
+    own = lane == mind.previous and mind.distance < TAIL_M
+    for step in range(mind.asks[0]):
+        own |= mind.path[step] == lane and mind.held[step] != Hold.NONE
+    return own
+
+
+@helper
+def answer_request(index: Occupancy, roads: Roads, mind: Record) -> None:
+    """Cars are answered one after another, so two cannot get lanes that cross."""
+    if _is_clear(index, roads, mind):
+        _hold(mind, mind.asks[0], mind.asks[1])
+        mind.free_run += SHORTEST_REFUGE_M
+        post_claims(index, roads, mind)
+    else:
+        mind.waited += 1

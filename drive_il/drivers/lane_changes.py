@@ -1,0 +1,88 @@
+"""Lane changes: MOBIL for those that pay, and the same test of safety for those that a route needs."""
+
+from drive_il.compute.kernel import helper, inline
+from drive_il.compute.table import Record
+from drive_il.drivers.laws import JAM_GAP_M, crowding
+from drive_il.drivers.occupancy import Occupancy, follower_on, leader_of
+from drive_il.scene.scene import Control
+from drive_il.world.roads import FAR, Roads, neighbour
+from drive_il.world.routes import CHANGE_M
+
+DECIDE_EVERY_STEPS = 10
+POLITENESS = 0.3
+GAIN_NEEDED = 0.3  # m/s²
+GAIN_TO_LEAVE_ROUTE = 1.0
+SAFE_BRAKING = 2.5
+_HEADWAY_S = 1.0  # assumed of the others
+_LAST_CHANCE_M = 7.0
+
+
+@inline
+def room_to_change(roads: Roads, body: Record, mind: Record) -> float:
+    """How far a car may go and still make the lane changes that its route needs."""
+    left = roads.lanes[mind.path[0]].length - mind.distance
+    if left < _LAST_CHANCE_M:
+        mind.owed = 0  # too late: it will steer straight for the route's next lane
+    if mind.owed == 0:
+        return FAR
+    changes = abs(mind.owed) - (1 if mind.aim * mind.owed > 0 else 0)
+    # Two cars that want each other's lanes wait at different places.
+    stagger = 9.0 if mind.owed > 0 and mind.aim == 0 else 0.0
+    return left - changes * CHANGE_M - stagger
+
+
+@inline
+def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, step: int, braking: float) -> None:
+    """Set `aim`. `braking` is the car's IDM braking term behind its present leader.
+
+    Changes to the left start on even steps and to the right on odd ones, so two cars never take one gap.
+    """
+    side = 1 if step % 2 == 0 else -1
+    lane = roads.lanes[mind.path[0]]
+    if (step // 2 + agent) % (DECIDE_EVERY_STEPS // 2) != 0 or neighbour(lane, side) < 0:
+        return
+    if mind.aim == -side or (mind.aim == side and mind.offset * side > 0.3):
+        return
+    if mind.aim == 0 and mind.offset * side < -0.5:
+        return  # it is still settling from a change the other way, or from the last of several
+    left = lane.length - mind.distance
+    has_time = left > 15 + body.speed * (2 + body.speed / 7)
+    if mind.owed * side > 0:
+        pressed = left < 60 + 4 * body.speed + CHANGE_M * abs(mind.owed)
+        needed = -FAR if pressed or body.control == Control.RECKLESS else -0.3
+    elif mind.aim == side:
+        needed = -0.3
+    elif mind.owed != 0 or body.speed < 3 or not has_time or mind.held[1] != 0:
+        return
+    elif mind.seat < 0:
+        needed = GAIN_NEEDED
+    elif left > 90 + 5 * body.speed and body.control != Control.RECKLESS:
+        needed = GAIN_TO_LEAVE_ROUTE
+    else:
+        return
+    gain = _gain(index, roads, agent, body, mind, side, braking) if braking > needed else -FAR
+    mind.aim = side if gain > needed or body.control == Control.RECKLESS else 0
+
+
+@helper
+def _gain(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, braking: float) -> float:
+    """MOBIL's incentive in m/s², or -FAR if the change is unsafe."""
+    lane, half = roads.lanes[mind.path[0]], 0.5 * body.length
+    slot, apart = leader_of(index, roads, agent, mind, side, 30 + 4 * body.speed)
+    leader = index.occupants[slot]
+    gap = apart - half - leader.half_length
+    own = crowding(body.speed, mind.headway, gap - mind.standoff, leader.speed)
+
+    target = neighbour(lane, side)
+    distance = mind.distance * roads.lanes[target].length / lane.length
+    slot, behind = follower_on(index, roads, agent, target, distance)
+    follower = index.occupants[slot]
+    gap_behind = behind - half - follower.half_length
+    imposed = crowding(follower.speed, _HEADWAY_S, gap_behind - JAM_GAP_M, body.speed)
+    if min(gap, gap_behind) < 1.5 or max(own, imposed) > SAFE_BRAKING:
+        return -FAR
+
+    slot, behind = follower_on(index, roads, agent, mind.path[0], mind.distance)
+    follower = index.occupants[slot]
+    relieved = crowding(follower.speed, _HEADWAY_S, behind - half - follower.half_length - JAM_GAP_M, body.speed)
+    return braking - own + POLITENESS * (min(relieved, braking) - imposed)

@@ -1,0 +1,113 @@
+"""The first state of an episode: who is where, and what they are like.
+
+Agents are in this order: those with seats, other vehicles, pedestrians, logged agents.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from drive_il.drivers.expert import HEADWAY_S, STANDOFF_M
+from drive_il.drivers.mind import MIND, PATH_LANES
+from drive_il.errors import UserError
+from drive_il.scene.scene import AgentKind, Control, Tracks
+from drive_il.sim.protocol import Episode
+from drive_il.world.roads import FAR
+from drive_il.world.routes import Planner, Route
+from drive_il.world.state import BODY
+
+SEAT_CAR_SIZE = (4.9, 2.1, 1.5)  # CARLA's Lincoln MKZ
+CAR_SIZES = ((3.7, 1.7, 1.35), (5.0, 2.05, 1.7))  # least and greatest length, width and height
+VAN_SIZES = ((5.0, 2.0, 2.0), (5.5, 2.1, 2.6))
+VAN_SHARE = 0.12
+PEDESTRIAN_SIZES = ((0.35, 0.5, 1.55), (0.45, 0.6, 1.9))
+
+
+@dataclass(frozen=True)
+class Population:
+    bodies: np.ndarray  # (agents,) BODY
+    minds: np.ndarray  # (agents,) MIND
+    routes: list[Route]
+
+
+def populate(episode: Episode, planner: Planner, control: Control, top_speed: float) -> Population:
+    """Routes have random numbers of their own, so a seed gives the same ones in any traffic."""
+    route_rng, rng = (np.random.default_rng([episode.seed, stream]) for stream in range(2))
+    cars = episode.seats + episode.vehicles
+    if cars > len(planner.place_lane):
+        raise UserError(f"The map {episode.road_map.name} has room for {len(planner.place_lane)} cars, not {cars}.")
+    free, places, routes = route_rng.permutation(len(planner.place_lane)), [], []
+    for _ in range(episode.seats):
+        start, route = planner.random_route(route_rng, free, episode.route_length, episode.route_turns)
+        free = free[free != start]
+        places.append(start)
+        routes.append(route)
+
+    bodies, minds = np.zeros(episode.agents, BODY), np.zeros(episode.agents, MIND)
+    bodies["look"], minds["key"] = rng.integers(2**31, size=(2, episode.agents))
+    minds["seat"] = minds["previous"] = minds["halted_at"] = -1
+    _park_cars(bodies[:cars], minds[:cars], planner, np.array([*places, *rng.permutation(free)[: episode.vehicles]], int), rng)
+    for agent, route in enumerate(routes):
+        _seat(bodies[agent : agent + 1], minds[agent : agent + 1], route, control, top_speed)
+    walking = slice(cars, cars + episode.pedestrians)
+    _scatter_pedestrians(bodies[walking], minds[walking], planner, rng)
+    if episode.log is not None:
+        _cast_log(bodies[walking.stop :], minds[walking.stop :], episode.log)
+    bodies["cos"], bodies["sin"] = np.cos(bodies["heading"]), np.sin(bodies["heading"])
+    bodies["braking"] = bodies["speed"] == 0
+    return Population(bodies, minds, routes)
+
+
+def _set_size(bodies: np.ndarray, sizes: np.ndarray) -> None:
+    bodies["length"], bodies["width"], bodies["height"] = sizes.T
+
+
+def _stand_at(bodies: np.ndarray, points: np.ndarray) -> None:
+    for axis in "xyz":
+        bodies[axis] = points[axis]
+    bodies["heading"] = np.arctan2(points["sin"], points["cos"])
+
+
+def _park_cars(bodies: np.ndarray, minds: np.ndarray, planner: Planner, places: np.ndarray, rng: np.random.Generator) -> None:
+    count, lanes = len(places), planner.lanes[planner.place_lane[places]]
+    segment = (planner.place_distance[places] / lanes["spacing"]).astype(int)
+    _stand_at(bodies, planner.points[lanes["first_point"] + segment])
+    van = rng.random(count) < VAN_SHARE
+    bodies["kind"] = np.where(van, AgentKind.TRUCK, AgentKind.CAR)
+    _set_size(bodies, np.where(van[:, None], rng.uniform(*VAN_SIZES, (count, 3)), rng.uniform(*CAR_SIZES, (count, 3))))
+    minds["path"][:, 0], minds["known"] = planner.place_lane[places], 1
+    minds["distance"], minds["alignment"], minds["top_speed"] = segment * lanes["spacing"], 1, FAR
+    minds["eagerness"] = rng.uniform(0.8, 1.0, count)
+    minds["headway"] = rng.uniform(0.9, 1.3, count)
+    minds["standoff"] = rng.uniform(1.8, 2.5, count)
+
+
+def _seat(body: np.ndarray, mind: np.ndarray, route: Route, control: Control, top_speed: float) -> None:
+    body["kind"], body["control"] = AgentKind.CAR, control
+    _set_size(body, np.array([SEAT_CAR_SIZE]))
+    path = route.legs["lane"][:PATH_LANES]
+    mind["path"][0, : len(path)], mind["known"], mind["owed"] = path, len(path), route.legs["changes"][0]
+    mind["eagerness"], mind["top_speed"], mind["headway"], mind["standoff"] = 1, top_speed, HEADWAY_S, STANDOFF_M
+
+
+def _scatter_pedestrians(bodies: np.ndarray, minds: np.ndarray, planner: Planner, rng: np.random.Generator) -> None:
+    """On a map without sidewalks their slots stay empty."""
+    walkable, count = np.flatnonzero(planner.lanes["walkable"][planner.points["lane"]]), len(bodies)
+    if len(walkable):
+        minds["point"] = rng.choice(walkable, count)
+        _stand_at(bodies, planner.points[minds["point"]])
+        _set_size(bodies, rng.uniform(*PEDESTRIAN_SIZES, (count, 3)))
+        bodies["kind"] = AgentKind.PEDESTRIAN
+        minds["direction"], minds["offset"] = rng.choice([-1, 1], count), rng.uniform(-1, 1, count)
+        minds["top_speed"] = rng.uniform(1.0, 1.7, count)
+
+
+def _cast_log(bodies: np.ndarray, minds: np.ndarray, log: Tracks) -> None:
+    _set_size(bodies, log.size)
+    bodies["control"], bodies["look"] = Control.LOG, log.look
+    minds["kind"], minds["point"] = log.kind, np.arange(len(bodies))
+    agent, step = log.rows()
+    present = agent[step == 0]
+    bodies["kind"][present] = log.kind[present]
+    for column, name in enumerate(("x", "y", "z", "heading", "speed")):
+        bodies[name][present] = log.states[step == 0, column]

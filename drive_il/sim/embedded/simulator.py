@@ -1,0 +1,132 @@
+"""The embedded Simulator."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from drive_il.compute.device import CPU
+from drive_il.compute.kernel import views
+from drive_il.compute.table import Table
+from drive_il.drivers.expert import LABEL
+from drive_il.drivers.mind import MIND
+from drive_il.drivers.occupancy import LANE_USE, OCCUPANT
+from drive_il.errors import UserError
+from drive_il.registry import register
+from drive_il.scene.scene import Control
+from drive_il.sim.embedded.populate import populate
+from drive_il.sim.embedded.step import FRESH, Seats, State, step_world
+from drive_il.sim.protocol import Episode, StepResult
+from drive_il.world.network import network_of, pool_of
+from drive_il.world.referee import EVENT, MAX_EVENTS, TRIP, Ending
+from drive_il.world.roads import CELL_M, FAR
+from drive_il.world.routes import LEG, Route, planner_of
+from drive_il.world.state import SEAT, SETTING, World
+from drive_il.world.weather import WEATHERS, weather_index
+
+MAX_LEGS = 256
+
+
+@register("sim", "embedded")
+class EmbeddedSimulator:
+    """One world for each of `episodes`, sized so that any world can play any of them. Call `reset` first.
+
+    World w has the seats from `w * seats_per_world` on. The expert keeps under `top_speed`, in m/s.
+    """
+
+    def __init__(self, episodes: Sequence[Episode], device: torch.device = CPU, top_speed: float = FAR) -> None:
+        road_maps = list(dict.fromkeys(episode.road_map for episode in episodes))
+        worlds, agents = len(episodes), max(1, *(episode.agents for episode in episodes))
+        self.seats_per_world = max(1, *(episode.seats for episode in episodes))
+        seats = worlds * self.seats_per_world
+        self.top_speed = top_speed
+        self.world = world = World(road_maps, worlds, agents, seats, device)
+        self.routes: list[Route | None] = [None] * seats
+        self.labels = Table.zeros(LABEL, seats, device)
+
+        lanes = [network_of(road_map)["lanes"] for road_map in road_maps]
+        cells = max(int(table["first_cell"][-1] + table["length"][-1] // CELL_M) + 2 for table in lanes)
+        logs = [episode.log for episode in episodes if episode.log is not None]
+        log_steps = max([1, *(int(log.spans[:, 1:].sum(axis=1).max(initial=0)) for log in logs)])
+        self._state = State(
+            world.settings,
+            world.bodies,
+            world.lights,
+            minds=Table.zeros(MIND, (worlds, agents), device),
+            cells=torch.zeros((worlds, cells), dtype=torch.int32, device=device),
+            occupants=Table.zeros(OCCUPANT, (worlds, 4 * agents + 256), device),
+            uses=Table.zeros(LANE_USE, (worlds, max(map(len, lanes))), device),
+            logs=torch.zeros((worlds, log_steps, max([1, *(len(log.ids) for log in logs)]), 6), device=device),
+        )
+        self._seats = Seats(
+            world.seats,
+            legs=Table.zeros(LEG, (seats + 1, MAX_LEGS), device),
+            actions=torch.zeros((seats, 2), device=device),
+            labels=self.labels,
+            trips=Table.zeros(TRIP, seats, device),
+            events=Table.zeros(EVENT, (seats, MAX_EVENTS), device),
+        )
+        self._seats.legs["lane"].fill_(-1)
+        self._pool = pool_of(road_maps, device)
+        self._views = views((self._state, self._seats, self._pool), device)
+
+    def reset(
+        self, episodes: Sequence[Episode], control: Control = Control.POLICY, worlds: Sequence[int] | None = None
+    ) -> None:
+        for world, episode in zip(range(len(episodes)) if worlds is None else worlds, episodes, strict=True):
+            self._start(world, episode, control)
+        self._launch(moving=False)
+        self.world.settings["active"].clamp_(max=1)
+
+    def step(self, actions: torch.Tensor) -> StepResult:
+        was_active = self.world.seats["active"].bool()
+        self._seats.actions.copy_(actions)
+        self._launch(moving=True)
+        ending = self._seats.trips["ending"] * was_active
+        truncated = ending >= int(Ending.TIMED_OUT)
+        return StepResult(ending.bool() ^ truncated, truncated)
+
+    def verdicts(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._seats.trips.read(), self._seats.events.read()
+
+    def _launch(self, moving: bool) -> None:
+        worlds, agents = self.world.bodies.shape
+        step_world.run(worlds, self.world.device, (*self._views, moving), item_us=0.15 * agents + 2)
+
+    def _start(self, world: int, episode: Episode, control: Control) -> None:
+        population = populate(episode, planner_of(episode.road_map), control, self.top_speed)
+        first_seat = world * self.seats_per_world
+        population.minds["seat"][: episode.seats] = first_seat + np.arange(episode.seats)
+        self.world.bodies.bytes[world] = 0
+        self.world.bodies.write((world, slice(episode.agents)), population.bodies)
+        self._state.minds.write((world, slice(episode.agents)), population.minds)
+        self._take_seats(world, population.routes, episode.step_limit)
+
+        setting = np.zeros(1, SETTING)
+        setting["map"], setting["active"] = self.world.road_maps.index(episode.road_map), FRESH
+        setting["weather"] = weather_index(episode.weather)
+        setting["grip"] = WEATHERS[weather_index(episode.weather)].grip
+        setting["agents"], setting["seats"] = episode.agents, episode.seats
+        setting["seed"], setting["appearance"] = np.random.default_rng([episode.seed, 2]).integers(2**31, size=2)
+        self.world.settings.write([world], setting)
+        self._state.logs[world] = 0
+        if episode.log is not None:
+            agent, step = episode.log.rows()
+            rows = np.pad(episode.log.states, ((0, 0), (0, 1)), constant_values=1)
+            self._state.logs[world, step, agent] = torch.from_numpy(rows).to(self.world.device)
+
+    def _take_seats(self, world: int, routes: list[Route], step_limit: int) -> None:
+        count = self.seats_per_world
+        seats, trips, legs = np.zeros(count, SEAT), np.zeros(count, TRIP), np.zeros((count, MAX_LEGS), LEG)
+        seats["world"], legs["lane"], trips["step_limit"] = world, -1, step_limit
+        for agent, route in enumerate(routes):
+            if len(route.legs) > MAX_LEGS:
+                raise UserError(f"A route runs over {len(route.legs)} lanes; the limit is {MAX_LEGS}.")
+            seats["agent"][agent], seats["active"][agent] = agent, 1
+            trips["route_length"][agent], trips["goal"][agent] = route.length, route.line[-1, :2]
+            legs[agent, : len(route.legs)] = route.legs
+        rows = slice(world * count, (world + 1) * count)
+        self.routes[rows] = [*routes, *[None] * (count - len(routes))]
+        self.world.seats.write(rows, seats)
+        self._seats.trips.write(rows, trips)
+        self._seats.legs.write(rows, legs)

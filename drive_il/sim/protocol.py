@@ -1,0 +1,61 @@
+"""What every simulator offers, and what it is asked to play."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+
+from drive_il.compute.table import Table
+from drive_il.scene.roadmap import RoadMap
+from drive_il.scene.scene import Control, Tracks
+from drive_il.world.routes import Route
+from drive_il.world.state import World
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One world's run. Routes, traffic, lights and colours all follow from the seed."""
+
+    road_map: RoadMap
+    seed: int
+    vehicles: int = 0  # besides those with seats
+    pedestrians: int = 0
+    weather: str = "ClearNoon"
+    seats: int = 1
+    route_length: float = 300.0  # metres, at least
+    route_turns: int = 2  # at least
+    step_limit: int = 2**31 - 1
+    log: Tracks | None = None  # more agents, who replay these tracks
+
+    @property
+    def agents(self) -> int:
+        return self.seats + self.vehicles + self.pedestrians + (len(self.log.ids) if self.log else 0)
+
+
+class StepResult(NamedTuple):
+    """Each is (seats,) bool, and true only in the step in which the seat's episode ends."""
+
+    terminated: torch.Tensor  # it reached the goal, left the route or is blocked
+    truncated: torch.Tensor  # it ran out of time
+
+
+class Simulator(Protocol):
+    """Worlds that step together. A seat whose episode has ended goes inactive until its world is reset.
+
+    Nothing resets by itself, so the last observation of an episode can be taken after its last step.
+    """
+
+    world: World
+    labels: Table  # (seats,) LABEL: what the expert would do now
+    routes: list[Route | None]  # per seat
+
+    def reset(self, episodes: Sequence[Episode], control: Control, worlds: Sequence[int] | None = None) -> None:
+        """Start the episodes in the given worlds, by default the first ones."""
+
+    def step(self, actions: torch.Tensor) -> StepResult:
+        """Advance by 0.1 s. `actions` is (seats, 2): acceleration in m/s², and curvature in 1/m."""
+
+    def verdicts(self) -> tuple[np.ndarray, np.ndarray]:
+        """The referee's records so far: (seats,) TRIP and (seats, MAX_EVENTS) EVENT."""
