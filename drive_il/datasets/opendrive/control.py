@@ -37,22 +37,18 @@ def _stops(network: Network, sign: Sign) -> list[Spot]:
     """A sign at a junction holds every lane into it from its approach, at the entry."""
     stops: set[Spot] = set()
     for spot in sign.spots:
-        if network.junction(spot.lane) is None:
-            entries = _entries_ahead(network, spot, APPROACH_M)
-        else:
-            # Paint at the far end of one junction announces the next.
-            ahead = _entries_ahead(network, spot, min(spot.distance, APPROACH_M)) if sign.painted else set()
-            entries = ahead or _entries_behind(network, spot.lane)
+        inside = network.junction(spot.lane) is not None
+        entries = _entries_behind(network, spot.lane) if inside else _entries_ahead(network, spot)
         stops |= {Spot(lane, 0.0) for lane in entries} or {spot}
     return sorted(stops)
 
 
-def _entries_ahead(network: Network, spot: Spot, reach: float) -> set[int]:
+def _entries_ahead(network: Network, spot: Spot) -> set[int]:
     entries, seen = set(), {spot.lane}
     pending = [(spot.lane, network.strips[spot.lane].length - spot.distance)]
     while pending:
         lane, to_end = pending.pop()
-        for following in network.successors[lane] if to_end <= reach else []:
+        for following in network.successors[lane] if to_end <= APPROACH_M else []:
             if network.enters_junction(lane, following):
                 entries.add(following)
             elif following not in seen:

@@ -51,10 +51,12 @@ def section_lines(section: Section) -> Iterator[Line]:
             if not style.kinds or run[-1].end - run[0].start < MIN_LENGTH_M:
                 continue
             s = fine_grid(run[0].start, run[-1].end, STRIDE)
+            first, last = np.searchsorted(section.s, s[[0, -1]])
+            part = slice(max(first - 1, 0), last + 1)
             for place, kind in enumerate(style.kinds):
                 shift = (2 * place + 1 - len(style.kinds)) * style.width
-                edge = section.points(section.edges[lane_id][1] + shift)
-                points = np.column_stack([np.interp(s, section.s, column) for column in edge.T])
+                edge = section.points(section.edges[lane_id][1][part] + shift, part)
+                points = np.column_stack([np.interp(s, section.s[part], column) for column in edge.T])
                 yield Line(points[thin(points, STRIDE, MAX_GAP_M)], kind, style.yellow, style.width)
 
 

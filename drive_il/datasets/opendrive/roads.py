@@ -9,7 +9,7 @@ from drive_il.datasets.opendrive.curves import MAX_ROAD_M, Cubics, ReferenceLine
 from drive_il.datasets.opendrive.document import MapError, blame_road, bounded, integer, number
 from drive_il.datasets.opendrive.sampling import fine_grid
 
-MAX_LANE_LENGTH_M = 20_000_000.0
+MAX_LANE_LENGTH_M = 10_000_000.0
 MAX_OFFSET_M = 1_000.0
 MAX_HEIGHT_M = 20_000.0
 MIN_SECTION_M = 0.01  # shorter ones are stretched to this, so that every lane has a direction
@@ -25,6 +25,7 @@ class Road:
         self.line = ReferenceLine(element.findall("planView/geometry"))
         self.length = min(number(element, "length"), self.line.end)
         self.elevation = Cubics(element.iterfind("elevationProfile/elevation"))
+        self.lane_offset = Cubics(element.iterfind("lanes/laneOffset"))
         self.sections = sorted(element.iterfind("lanes/laneSection"), key=lambda found: number(found, "s"))
         if not self.sections:
             raise MapError("it has no lanes")
@@ -63,8 +64,8 @@ class Section:
     leftward: np.ndarray  # (n, 3) unit vectors
     edges: dict[int, tuple[np.ndarray, np.ndarray]]  # t of each lane's inner and outer edge
 
-    def points(self, t: np.ndarray) -> np.ndarray:
-        return self.reference + t[:, None] * self.leftward
+    def points(self, t: np.ndarray, part: slice = slice(None)) -> np.ndarray:
+        return self.reference[part] + t[:, None] * self.leftward[part]
 
 
 def read_roads(root: Element) -> dict[str, Road]:
@@ -104,8 +105,8 @@ def sample_section(road: Road, index: int) -> Section:
     reference = np.column_stack([points.real, points.imag, road.heights(inside)])
     leftward = np.column_stack([-np.sin(headings), np.cos(headings), np.zeros_like(s)])
     lanes = {integer(lane, "id"): lane for lane in element.iterfind("*/lane")}
-    offset = Cubics(road.element.iterfind("lanes/laneOffset"))(inside)
-    return Section(road, index, lanes, s, reference, leftward, _edges(lanes, offset, inside - start))
+    edges = _edges(lanes, road.lane_offset(inside), inside - start)
+    return Section(road, index, lanes, s, reference, leftward, edges)
 
 
 def _edges(
@@ -119,8 +120,10 @@ def _edges(
                 outer = inner + side * np.maximum(widths(ds), 0.0)
             elif borders := Cubics(lanes[lane_id].iterfind("border"), "sOffset"):
                 outer = borders(ds)
-            else:
+            elif lanes[lane_id].get("type") == "driving":
                 raise MapError(f"lane {lane_id} has no width")
+            else:
+                outer = inner
             edges[lane_id] = inner, outer
             inner = outer
     if not all((np.abs(outer) < MAX_OFFSET_M).all() for _, outer in edges.values()):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drive_il.datasets.opendrive.document import number, speed
+from drive_il.datasets.opendrive.document import MapError, number, speed
 from drive_il.datasets.opendrive.markings import may_change
 from drive_il.datasets.opendrive.roads import LANE_STRIDE, Road, Section
 from drive_il.datasets.opendrive.sampling import fill_gaps, thin
@@ -25,6 +25,7 @@ KINDS = {
 }
 MAX_GAP_M = 0.995  # still under a metre once rounded to float32
 MIN_WIDTH_M = 0.01
+MAX_STRETCH, SLACK_M = 4.0, 200.0  # the outside of a bend is longer than the reference line
 
 
 class LaneKey(NamedTuple):
@@ -79,6 +80,8 @@ def section_strips(section: Section) -> Iterator[Strip]:
             continue
         centre = section.points((inner + outer) / 2)
         kept = thin(centre, LANE_STRIDE, MAX_GAP_M)
+        if np.hypot(*np.diff(centre[kept, :2], axis=0).T).sum() > MAX_STRETCH * np.ptp(section.s) + SLACK_M:
+            raise MapError(f"lane {lane_id} is far longer than the road: its geometry jumps or coils")
         rows = fill_gaps(np.column_stack([centre[kept], section.s[kept], width[kept]]), MAX_GAP_M)
         forward = (lane_id < 0) != section.road.left_hand
         step = 1 if forward else -1
