@@ -34,7 +34,7 @@ def worst_gap(points: np.ndarray, line: np.ndarray) -> float:
 def compare(road_map: RoadMap, expected: dict[str, np.ndarray]) -> tuple[float, int]:
     """The worst distance in metres, and how many of the expected lanes are missing."""
     lanes = road_map.lanes
-    driving = np.flatnonzero(lanes.kind == LaneKind.DRIVING)
+    driving = np.flatnonzero(lanes.kind == LaneKind.DRIVING).tolist()
     ours = {lanes.ids[lane]: lanes.centres[lane] + road_map.origin for lane in driving}
     gaps = [worst_gap(points, ours[lane_id]) for lane_id, points in expected.items() if lane_id in ours]
     return max(gaps), len(expected) - len(gaps)
