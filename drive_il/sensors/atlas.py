@@ -15,6 +15,7 @@ from drive_il.sensors.stencils import SPEEDS_KMH
 from drive_il.world.grid import items_near, rows_near, sort_into_grid
 from drive_il.world.pool import join_tables
 from drive_il.world.scenery import (
+    ACROSS_FROM_M,
     POLE_M,
     PropKind,
     lane_points_at,
@@ -22,9 +23,10 @@ from drive_il.world.scenery import (
     once_per_map,
     place_props,
     sample_lanes,
+    seen_from,
     shape_terrain,
 )
-from drive_il.world.state import World
+from drive_il.world.state import SENSOR_RANGE_M, World
 
 f32 = np.float32
 
@@ -32,8 +34,8 @@ PATCH_M = 20.0
 LANE_POINT_SPACING_M = 4.0
 POST_HEAD_M = 2.5  # up to the middle of a head or sign
 MAST_HEAD_M = 5.2
-MAST_FROM_M = 9.0  # a light this far beyond its stop line is across the junction
 LONGEST_ARM_M = 12.0
+STEEPEST_GRADE = 0.12
 
 STOP_LINE = record(x=f32, y=f32, z=f32, cos=f32, sin=f32, width=f32, signal=np.int32, kind=np.int8)
 LAND = record(floor=f32, widest=f32, hilly=np.int8)  # `widest` is the largest radius of a thing
@@ -81,7 +83,12 @@ def _map_tables(road_map: RoadMap) -> dict[str, np.ndarray]:
     stop_lines, props = _stop_lines(road_map), place_props(road_map)
     scenery = props[props["kind"] != PropKind.SIGNAL_POLE]
     poles = props[props["kind"] == PropKind.SIGNAL_POLE]
-    parts = [patches, _scenery(scenery), *_signals(road_map, poles, stop_lines), _painted_stops(road_map)]
+    parts = [
+        patches,
+        _scenery(scenery),
+        *_signals(road_map, poles, stop_lines),
+        _painted_stops(road_map, stop_lines),
+    ]
     things = np.concatenate(parts, dtype=THING)
     thing_grid, thing_order, thing_starts = sort_into_grid(offset_xy(things, 0, 0), PATCH_M)
 
@@ -121,7 +128,7 @@ def _patches(faces: np.ndarray, first_face: int) -> tuple[np.ndarray, np.ndarray
     )
     things["cos"] = things["length"] = things["width"] = things["height"] = 1
     things["first"], things["count"], things["signal"] = first + first_face, count, -1
-    things["reach"] = faces["reach"][first]
+    things["reach"], things["is_ground"] = faces["reach"][first], 1
     return faces, things
 
 
@@ -158,6 +165,14 @@ def _stop_lines(road_map: RoadMap) -> np.ndarray:
     return lines
 
 
+def _middle_of_lines(poses: np.ndarray, signal: np.ndarray, stop_lines: np.ndarray) -> np.ndarray:
+    """(2, n): how far forward and left of each pose the stop lines of its signal are on average, else 0."""
+    governs = signal[:, None] == stop_lines["signal"]
+    return (np.array(seen_from(poses[:, None], stop_lines)) * governs).sum(axis=2) / np.maximum(
+        governs.sum(axis=1), 1
+    )
+
+
 def _signals(road_map: RoadMap, poles: np.ndarray, stop_lines: np.ndarray) -> list[np.ndarray]:
     """Poles, with a head or sign on each, and for lights across a junction an arm with a second head."""
     signal = poles["signal"]
@@ -170,12 +185,8 @@ def _signals(road_map: RoadMap, poles: np.ndarray, stop_lines: np.ndarray) -> li
     heads = _things(poles, np.where(is_light, Shape.LIGHT, signs), rise=POST_HEAD_M)
     heads["signal"] = np.where(is_light, signal, -1)
 
-    # The middle of the stop lines that each pole governs, in the pole's frame.
-    governs = signal[:, None] == stop_lines["signal"]
-    to_lines = (offset_xy(stop_lines, 0, 0) - offset_xy(poles, 0, 0)[:, None]) * governs[..., None]
-    dx, dy = to_lines.sum(axis=1).T / np.maximum(governs.sum(axis=1), 1)
-    forward, left = dx * poles["cos"] + dy * poles["sin"], dy * poles["cos"] - dx * poles["sin"]
-    is_mast = is_light & (forward < -MAST_FROM_M)
+    forward, left = _middle_of_lines(poles, signal, stop_lines)
+    is_mast = is_light & (forward < -ACROSS_FROM_M)
     masts, span = poles[is_mast], np.clip(left[is_mast], -LONGEST_ARM_M, LONGEST_ARM_M)
     arm_z = MAST_HEAD_M + HEAD_HEIGHT_M / 2
     arms = _things(masts, Shape.ARM, (np.abs(span) + POLE_M, POLE_M, POLE_M), arm_z)
@@ -188,13 +199,16 @@ def _signals(road_map: RoadMap, poles: np.ndarray, stop_lines: np.ndarray) -> li
     return [posts, heads, arms, hanging]
 
 
-def _painted_stops(road_map: RoadMap) -> np.ndarray:
+def _painted_stops(road_map: RoadMap, stop_lines: np.ndarray) -> np.ndarray:
     signals = road_map.signals
     painted = signals.painted & (signals.kind == SignalKind.STOP)
     heading = signals.heading[painted]
     poses = np.rec.fromarrays(
         [*signals.position[painted].T, np.cos(heading), np.sin(heading)], names="x,y,z,cos,sin"
     )
+    # Maps put the word on its stop line. It is legible only short of it.
+    to_line = _middle_of_lines(poses, np.flatnonzero(painted), stop_lines)[0]
+    poses["x"], poses["y"] = offset_xy(poses, np.clip(to_line - 2.0, -4.0, 0.0), 0).T
     return _things(poses, Shape.PAINTED_STOP, (2.6, 2.6, 1), 1.5 * PAINT_LIFT_M)
 
 
@@ -205,9 +219,16 @@ def is_placed(body: Record) -> bool:
 
 
 @inline
-def on_level(rise: float, distance: float) -> bool:
-    """Whether something this much higher and this far off is on the same deck, not above or below it."""
-    return abs(rise) < 2.5 + 0.12 * distance
+def is_sensed(body: Record, ego: Record) -> bool:
+    dx, dy = body.x - ego.x, body.y - ego.y
+    return body.kind != 0 and dx * dx + dy * dy <= f32(SENSOR_RANGE_M**2)
+
+
+@inline
+def on_level(ego: Record, x: np.float32, y: np.float32, z: np.float32) -> bool:
+    """Whether a road could lead from the car to a place, which is then not on a deck above or below."""
+    dx, dy, excess = x - ego.x, y - ego.y, abs(z - ego.z) - f32(2.5)
+    return excess < 0 or excess * excess < f32(STEEPEST_GRADE**2) * (dx * dx + dy * dy)
 
 
 @helper

@@ -172,8 +172,8 @@ def add_rain(keys: Array, canvas: Canvas, daylight: Record, appearance: int, ste
     """A streak takes a pixel further into the haze. Lamps, which take little haze, shine through."""
     seed, length = mix(mix(appearance, RAIN), step), canvas.height // 10 + 1
     slant = _between(-0.4, 0.4, three_shares(appearance, RAIN)[0])
-    veil = haze_per_metre(daylight, appearance) * f32(3.5)
-    for streak in range(int(daylight.rain * f32(canvas.width) * f32(0.4))):
+    veil = haze_per_metre(daylight, appearance) * f32(9)
+    for streak in range(int(daylight.rain * f32(canvas.width) * f32(0.3))):
         across, down, _ = three_shares(seed, streak)
         top = int(down * f32(canvas.height))
         for row in range(first_own_row(canvas, top), min(top + length, canvas.height), canvas.team):

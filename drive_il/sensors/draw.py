@@ -10,7 +10,7 @@ from drive_il.compute.kernel import helper, inline
 from drive_il.compute.random import mix
 from drive_il.compute.table import Array, Record
 from drive_il.scene.scene import AgentKind
-from drive_il.sensors.atlas import Stage, grade_under
+from drive_il.sensors.atlas import Stage, grade_under, is_sensed
 from drive_il.sensors.develop import FULL_SHADE, SKY_SCALE, shade_of
 from drive_il.sensors.faces import FAR_M, Style
 from drive_il.sensors.materials import Material, Tag
@@ -46,7 +46,6 @@ from drive_il.sensors.raster import (
 )
 from drive_il.sensors.shapes import Shape
 from drive_il.world.grid import items_near, rows_near
-from drive_il.world.state import SENSOR_RANGE_M
 
 f32 = np.float32
 
@@ -295,12 +294,6 @@ def _shape_of(body: Record) -> int:
     if body.kind == AgentKind.CYCLIST:
         return Shape.CYCLIST.value
     return (Shape.TRUCK.value if body.kind == AgentKind.TRUCK else Shape.CAR.value) + (body.braking != 0)
-
-
-@inline
-def is_sensed(body: Record, ego: Record) -> bool:
-    dx, dy = body.x - ego.x, body.y - ego.y
-    return body.kind != 0 and dx * dx + dy * dy <= f32(SENSOR_RANGE_M**2)
 
 
 @inline

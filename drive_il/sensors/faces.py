@@ -44,7 +44,7 @@ FACE = record(
     corners=(f32, (4, 3)),
     normal=(f32, 3),
     offset=f32,  # it is seen from where normal · place > offset
-    reach=f32,  # metres
+    reach=f32,  # metres; 0 if only the bird's-eye view draws it
     material=u8,
     choices=u8,  # a mask: the thing's look picks among this many further materials
     look_shift=u8,  # with its bits from this one on
@@ -62,6 +62,7 @@ THING = record(
     cos=f32, sin=f32, length=f32, width=f32, height=f32,
     first=i32, count=i32,  # faces
     look=i32,
+    is_ground=u8,  # its faces are in metres and not turned
     signal=i32,  # if not -1, its faces lie `count` further on for each step of this signal's Light
 )  # fmt: skip
 

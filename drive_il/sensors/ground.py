@@ -17,7 +17,7 @@ KERB_M = 0.13
 DECK_M = 1.0
 DASH_M, DASH_PERIOD_M = 3.0, 6.0
 STRIPE_M = 0.5
-WIDEST_PLAZA_M = 40.0
+WIDEST_PLAZA_M = 45.0
 PAINT = Style.PAINT | Style.THIN
 
 
@@ -95,13 +95,19 @@ def _lane_faces(lanes: Lanes, terrain: Terrain) -> np.ndarray:
     kind = lanes.kind[lane]
     raised = kind == LaneKind.SIDEWALK
     driven = (kind == LaneKind.DRIVING) | (kind == LaneKind.PARKING)
-    plazas, paved_over = _plazas(quads, np.where(kind == LaneKind.DRIVING, lanes.junction[lane], -1))
-    roads = np.concatenate([quads[driven & ~paved_over], plazas])
+    junction = lanes.junction[lane]
+    plazas, paved_over = _plazas(quads, np.where(kind == LaneKind.DRIVING, junction, -1), PAINT_LIFT_M / 2)
+    aprons = _plazas(quads, np.where(raised, -1, junction), 0.5)[
+        0
+    ]  # under the gaps between a junction's lanes
+    shoulders = np.concatenate([quads[~raised & ~driven], aprons]) - 0.01 * UP
     sidewalks = quads[raised] + KERB_M * UP
     clearance = (quads[..., 2] - terrain.height_at(quads[..., :2])).max(axis=1)
     return join_faces(
-        make_faces(roads, Material.ROAD, Tag.ROAD, one_sided=False, layer=Layer.ROAD),
-        make_faces(quads[~raised & ~driven] - 0.01 * UP, Material.SHOULDER, Tag.ROAD, 90, one_sided=False),
+        make_faces(quads[driven & ~paved_over], Material.ROAD, Tag.ROAD, one_sided=False, layer=Layer.ROAD),
+        make_faces(quads[paved_over], Material.ROAD, Tag.NONE, 0, one_sided=False, layer=Layer.ROAD),
+        make_faces(plazas, Material.ROAD, Tag.ROAD, one_sided=False),
+        make_faces(shoulders, Material.SHOULDER, Tag.ROAD, 90, one_sided=False),
         make_faces(sidewalks, Material.SIDEWALK, Tag.SIDEWALK, 110, one_sided=False),
         make_faces(_skirts(sidewalks, KERB_M + 0.05), Material.KERB, Tag.SIDEWALK, 45),
         make_faces(_skirts(quads[clearance > 0.4] - 0.03 * UP, DECK_M), Material.CONCRETE, Tag.BRIDGE),
@@ -109,21 +115,22 @@ def _lane_faces(lanes: Lanes, terrain: Terrain) -> np.ndarray:
     )
 
 
-def _plazas(quads: np.ndarray, junction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pave each small, level junction in one piece. Returns the pieces, and which quads they replace."""
-    pieces, replaced = [np.zeros((0, 4, 3))], np.zeros(len(quads), bool)
+def _plazas(quads: np.ndarray, junction: np.ndarray, uneven_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """Pave each small, even junction in one piece, at its lowest. Returns the pieces, and the quads covered."""
+    pieces, covered = [np.zeros((0, 4, 3))], np.zeros(len(quads), bool)
     for number in np.unique(junction[junction >= 0]):
         corners = quads[junction == number].reshape(-1, 3)
         extent = np.ptp(corners, axis=0)
-        if extent[:2].max() < WIDEST_PLAZA_M and extent[2] < PAINT_LIFT_M / 2:
+        if extent[:2].max() < WIDEST_PLAZA_M and extent[2] < uneven_m:
+            corners[:, 2] = corners[:, 2].min()
             pieces.append(_fan(corners[ConvexHull(corners[:, :2], qhull_options="QJ").vertices]))
-            replaced |= junction == number
-    return np.concatenate(pieces), replaced
+            covered |= junction == number
+    return np.concatenate(pieces), covered
 
 
 def _paint(quads: np.ndarray, material: Material | np.ndarray, reach: float, layer: int = -1) -> np.ndarray:
     lifted = quads + PAINT_LIFT_M * UP
-    return make_faces(lifted, material, Tag.ROAD_LINE, reach, style=PAINT, one_sided=False, layer=layer)
+    return make_faces(lifted, material, Tag.ROAD_LINE, reach, style=PAINT, layer=layer)
 
 
 def _marking_faces(markings: Markings) -> np.ndarray:
@@ -173,7 +180,7 @@ def _crossing_faces(outline: np.ndarray) -> np.ndarray:
     across = np.where((share >= -1e-6) & (share <= 1 + 1e-6), hits @ np.cross(UP, axis), np.nan)
     ends = np.stack([np.nanargmin(across, axis=1), np.nanargmax(across, axis=1)], axis=1)
     sides = np.take_along_axis(hits, ends[..., None], axis=1)
-    stripes = np.concatenate([sides[0::2], sides[1::2, ::-1]], axis=1)
+    stripes = np.concatenate([sides[1::2], sides[0::2, ::-1]], axis=1)
     area = make_faces(_fan(outline), Material.ROAD, Tag.NONE, 0, one_sided=False, layer=Layer.CROSSINGS)
     return join_faces(_paint(stripes, Material.WHITE_PAINT, 35), area)
 

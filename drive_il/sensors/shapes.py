@@ -171,7 +171,7 @@ def _props() -> list[np.ndarray]:
     walls = make_faces(box[:4], Material.WALL, Tag.BUILDING, style=Style.WINDOWS, choices=7)
     crown = _sprite((0, 0, 1.3), (11, 1.15), Material.LEAVES, Tag.VEGETATION, 110, Stencil.CROWN)
     lantern = _solid(_hull((-0.8, 0.8), (-9, 0.5), (0.98, 1)), Material.METAL, Tag.POLE, 40)
-    beam = np.concatenate([np.roll(box[[1, 3]], 1, axis=1), box[[4]], box[[4], ::-1] * (1, 1, 0)])
+    beam = np.roll(np.concatenate([box[[1, 3, 4]], box[[4], ::-1] * (1, 1, 0)]), 1, axis=1)  # long edge first
     word = np.array([(0.5, 0.5, 0), (-0.5, 0.5, 0), (-0.5, -0.5, 0), (0.5, -0.5, 0)])
     return [
         join_faces(walls, make_faces(box[4], Material.CONCRETE, Tag.BUILDING)),

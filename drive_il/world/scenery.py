@@ -13,7 +13,7 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from drive_il.compute.table import record
-from drive_il.scene.roadmap import LaneKind, Lanes, RoadMap
+from drive_il.scene.roadmap import LaneKind, Lanes, RoadMap, SignalKind
 
 f32 = np.float32
 Derived = TypeVar("Derived")
@@ -35,6 +35,10 @@ POLE_M = 0.14  # the thickness of poles and lamp posts
 POLE_HEIGHT_M = 2.0
 LANE_CLEARANCE_M = 0.8  # from a driving lane's edge to the middle of a pole
 WALK_CLEARANCE_M = 0.7  # from a sidewalk's centre line
+ACROSS_FROM_M = 6.0  # a pole this far beyond its stop line is across the junction
+WAITING_BACK_M = 5.5  # from a stop line to the eyes of a driver who waits there
+WIDEST_GLANCE = math.radians(38)
+REPEATER_AHEAD_M = 22.0
 TERRAIN_CELL_M = 8.0
 MAX_TERRAIN_SIDE = 256  # cells
 
@@ -94,6 +98,12 @@ def offset_xy(poses: np.ndarray, forward: np.ndarray | float, left: np.ndarray |
     """(..., 2) places in the frames of records that have x, y, cos and sin."""
     x = poses["x"] + forward * poses["cos"] - left * poses["sin"]
     return np.stack([x, poses["y"] + forward * poses["sin"] + left * poses["cos"]], axis=-1)
+
+
+def seen_from(poses: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far forward and to the left of each pose its place is. Both are records."""
+    dx, dy = places["x"] - poses["x"], places["y"] - poses["y"]
+    return dx * poses["cos"] + dy * poses["sin"], dy * poses["cos"] - dx * poses["sin"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +171,7 @@ def place_props(road_map: RoadMap) -> np.ndarray:
 
     poles = _signal_poles(road_map, _Discs(points[in_use], clear[in_use]))
     buildings = _buildings(lanes, terrain, _Discs(points, np.maximum(half, 1.0) + 1.6), rng)
+    buildings = buildings[~_enclose(buildings, poles)]
     paved = _Discs(points, np.maximum(half, clear) + 0.3)
     posts = _on_verges(lanes, PropKind.LAMP_POST, 34.0, 0.5, POLE_M, terrain, paved)
     posts["height"] = 6.5
@@ -181,23 +192,48 @@ def _props(kind: PropKind, count: int, thickness: float = 0.0) -> np.ndarray:
 
 
 def _signal_poles(road_map: RoadMap, in_the_way: _Discs) -> np.ndarray:
-    """Each at the nearest free spot, by preference outward and ahead. With none, cars pass through it."""
-    signals = road_map.signals
-    signal = np.flatnonzero(~signals.painted)
-    poles = _props(PropKind.SIGNAL_POLE, len(signal), POLE_M)
-    poles["x"], poles["y"], poles["z"] = signals.position[signal].T
-    poles["cos"], poles["sin"] = np.cos(signals.heading[signal]), np.sin(signals.heading[signal])
-    poles["signal"], poles["height"] = signal, POLE_HEIGHT_M
+    """A pole for each signal that is not paint, and repeaters, so that every waiting driver sees a light."""
+    signals, stop_lines = road_map.signals, road_map.stop_lines
+    poles = _props(PropKind.SIGNAL_POLE, len(signals), POLE_M)
+    poles["x"], poles["y"], poles["z"] = signals.position.T
+    poles["cos"], poles["sin"] = np.cos(signals.heading), np.sin(signals.heading)
+    poles["signal"], poles["height"] = np.arange(len(signals)), POLE_HEIGHT_M
+    lit = signals.kind[stop_lines.signal] == SignalKind.LIGHT
+    lines = lane_points_at(road_map.lanes, stop_lines.lane[lit], stop_lines.distance[lit])
+    light = stop_lines.signal[lit]
 
+    # A light that stands short of its stop line would be beside a waiting driver, so it moves up.
+    shortfall = np.zeros(len(poles))
+    np.maximum.at(shortfall, light, -0.5 - seen_from(lines, poles[light])[0])
+    poles["x"], poles["y"] = offset_xy(poles, np.minimum(shortfall, 2 * WAITING_BACK_M), 0).T
+    poles = _nudged(poles, in_the_way, road_map.left_hand_traffic)
+
+    forward, left = seen_from(lines, poles[light])
+    unseen = (forward < ACROSS_FROM_M) & (np.abs(np.arctan2(left, forward + WAITING_BACK_M)) > WIDEST_GLANCE)
+    repeaters = poles[np.unique(light[unseen])]
+    repeaters["x"], repeaters["y"] = offset_xy(repeaters, REPEATER_AHEAD_M, 0).T
+    poles = np.concatenate([poles, _nudged(repeaters, in_the_way, road_map.left_hand_traffic)], dtype=PROP)
+    return poles[~signals.painted[poles["signal"]]]
+
+
+def _nudged(poles: np.ndarray, in_the_way: _Discs, left_hand_traffic: bool) -> np.ndarray:
+    """Each at the nearest free spot, by preference outward and ahead. With none, cars pass through it."""
     radii, angles = np.r_[0:2:0.2, 2:12.1:0.5], np.arange(12) * math.tau / 12
     forward, outward = np.outer(radii, np.cos(angles)).ravel(), np.outer(radii, np.sin(angles)).ravel()
     order = np.argsort(np.hypot(forward, outward) - 0.3 * outward - 0.1 * forward, kind="stable")
-    left = outward if road_map.left_hand_traffic else -outward
+    left = outward if left_hand_traffic else -outward
     spots = offset_xy(poles[:, None], forward[order], left[order])
     free = ~in_the_way.cover(spots)
     poles["x"], poles["y"] = spots[np.arange(len(poles)), free.argmax(axis=1)].T
     poles["solid"] = free.any(axis=1)
     return poles
+
+
+def _enclose(boxes: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(boxes,) bool: one of the places is in the box, or within a metre of it."""
+    boxes = boxes[:, None]
+    forward, left = seen_from(boxes, places)
+    return ((np.abs(forward) < boxes["length"] / 2 + 1) & (np.abs(left) < boxes["width"] / 2 + 1)).any(axis=1)
 
 
 def _roadsides(lanes: Lanes, spacing_m: float) -> np.ndarray:
