@@ -7,8 +7,9 @@ from drive_il.compute.table import Array, Record
 from drive_il.drivers.junctions import asking_distance, negotiate
 from drive_il.drivers.lane_changes import consider_change, room_to_change
 from drive_il.drivers.laws import crowding, pursuit_distance
-from drive_il.drivers.mind import ASTRAY_M, extend_path, forget_path, point_ahead
+from drive_il.drivers.mind import ASTRAY_M, point_ahead
 from drive_il.drivers.occupancy import Occupancy, leader_of
+from drive_il.drivers.wandering import pick_way
 from drive_il.world.dynamics import curvature_through
 from drive_il.world.network import EASING
 from drive_il.world.roads import FAR, Roads, neighbour, segment_at
@@ -46,8 +47,7 @@ def think(
 
     lane = roads.lanes[mind.path[0]]
     if lane.left >= 0 or lane.right >= 0:
-        braking = crowding(body.speed, mind.headway, obstacle[0], obstacle[1])
-        consider_change(index, roads, agent, body, mind, step, braking)
+        consider_change(index, roads, agent, body, mind, step, obstacle[0], obstacle[1])
         side = 1 * mind.aim if mind.aim != 0 or abs(mind.offset) < ASTRAY_M else 1 if mind.offset > 0 else -1
         if side != 0 and neighbour(lane, side) >= 0:
             beside, beside_apart = leader_of(index, roads, agent, mind, side, horizon)
@@ -56,9 +56,13 @@ def think(
     to_change = room_to_change(roads, body, mind)
     to_gate, road_full = negotiate(index, roads, lights, agent, body, mind, horizon, apart + leader.free_run)
     obstacle = more_pressing(body, mind, obstacle, (min(to_gate, to_change), 0.0))
-    if road_full and mind.seat < 0 and mind.held[1] == 0 and mind.standing % REROUTE_STEPS == REROUTE_STEPS - 1:
-        forget_path(mind)  # it has nowhere to be, so it tries another way
-        extend_path(mind, roads, legs)
+    if mind.seat < 0 and mind.held[1] == 0 and mind.asks[1] == 0:
+        nearing = mind.chose == 0 and lane.in_junction == 0 and lane.length - mind.distance < horizon + 10
+        waiting = road_full or (to_gate < 10 and mind.standing % (3 * REROUTE_STEPS) == REROUTE_STEPS - 1)
+        if nearing or (waiting and mind.standing % REROUTE_STEPS == REROUTE_STEPS - 1):
+            mind.chose = 1
+            if lane.length - mind.distance > body.speed * (0.5 + body.speed / 5):
+                pick_way(index, roads, legs, mind)
 
     reach = pursuit_distance(body.speed, mind.offset - 3.5 * mind.aim)
     mind.curvature = curvature_through(*point_ahead(mind, body, roads, reach))

@@ -3,7 +3,7 @@
 from drive_il.compute.kernel import helper, inline
 from drive_il.compute.table import Record
 from drive_il.drivers.laws import JAM_GAP_M, crowding
-from drive_il.drivers.occupancy import Occupancy, follower_on, leader_of
+from drive_il.drivers.occupancy import LET_IN_M, Occupancy, follower_on, leader_of
 from drive_il.scene.scene import Control
 from drive_il.world.roads import FAR, Roads, neighbour
 from drive_il.world.routes import CHANGE_M
@@ -14,6 +14,7 @@ GAIN_NEEDED = 0.3  # m/s²
 GAIN_TO_LEAVE_ROUTE = 1.0
 SAFE_BRAKING = 2.5
 _HEADWAY_S = 1.0  # assumed of the others
+_SLACK_M = 0.8  # a car that stands at its own gap, shorter than JAM_GAP_M, is not crowded
 _LAST_CHANCE_M = 7.0
 
 
@@ -32,8 +33,8 @@ def room_to_change(roads: Roads, body: Record, mind: Record) -> float:
 
 
 @inline
-def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, step: int, braking: float) -> None:
-    """Set `aim`. `braking` is the car's IDM braking term behind its present leader.
+def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, step: int, room: float, leader_speed: float) -> None:
+    """Set `aim` and `indicating`, given the room to the present leader.
 
     Changes to the left start on even steps and to the right on odd ones, so two cars never take one gap.
     """
@@ -47,6 +48,7 @@ def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mi
         return  # it is still settling from a change the other way, or from the last of several
     left = lane.length - mind.distance
     has_time = left > 15 + body.speed * (2 + body.speed / 7)
+    pressed = False
     if mind.owed * side > 0:
         pressed = left < 60 + 4 * body.speed + CHANGE_M * abs(mind.owed)
         needed = -FAR if pressed or body.control == Control.RECKLESS else -0.3
@@ -54,35 +56,46 @@ def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mi
         needed = -0.3
     elif mind.owed != 0 or body.speed < 3 or not has_time or mind.held[1] != 0:
         return
+    elif room < 8 + 1.5 * (body.speed - leader_speed) and leader_speed < 3:
+        return  # it would be caught halfway
     elif mind.seat < 0:
         needed = GAIN_NEEDED
     elif left > 90 + 5 * body.speed and body.control != Control.RECKLESS:
         needed = GAIN_TO_LEAVE_ROUTE
     else:
         return
+    braking = crowding(body.speed, mind.headway, room, leader_speed)
     gain = _gain(index, roads, agent, body, mind, side, braking) if braking > needed else -FAR
     mind.aim = side if gain > needed or body.control == Control.RECKLESS else 0
+    if not pressed:
+        mind.indicating = 0
+    elif mind.indicating == 0:
+        # Ask to be let in, once the first car that could oblige has the room to.
+        imposed = _imposed(index, roads, agent, body, mind, side, 0.5 * body.length + LET_IN_M)
+        mind.indicating = side if imposed < SAFE_BRAKING else 0
 
 
 @helper
 def _gain(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, braking: float) -> float:
     """MOBIL's incentive in m/s², or -FAR if the change is unsafe."""
-    lane, half = roads.lanes[mind.path[0]], 0.5 * body.length
     slot, apart = leader_of(index, roads, agent, mind, side, 30 + 4 * body.speed)
     leader = index.occupants[slot]
-    gap = apart - half - leader.half_length
-    own = crowding(body.speed, mind.headway, gap - mind.standoff, leader.speed)
+    gap = apart - 0.5 * body.length - leader.half_length
+    own = crowding(body.speed, mind.headway, gap - JAM_GAP_M, leader.speed)
+    imposed = _imposed(index, roads, agent, body, mind, side, 0.0) if own < SAFE_BRAKING else FAR
+    if imposed > SAFE_BRAKING:
+        return -FAR
+    relieved = _imposed(index, roads, agent, body, mind, 0, 0.0)
+    return braking - own + POLITENESS * (min(relieved, braking) - imposed)
 
-    target = neighbour(lane, side)
-    distance = mind.distance * roads.lanes[target].length / lane.length
+
+@helper
+def _imposed(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, skip: float) -> float:
+    """The braking that this car asks of the first car over `skip` metres behind it, on one side or its own lane."""
+    lane = roads.lanes[mind.path[0]]
+    target = neighbour(lane, side) if side != 0 else mind.path[0]
+    distance = mind.distance * roads.lanes[target].length / lane.length - skip
     slot, behind = follower_on(index, roads, agent, target, distance)
     follower = index.occupants[slot]
-    gap_behind = behind - half - follower.half_length
-    imposed = crowding(follower.speed, _HEADWAY_S, gap_behind - JAM_GAP_M, body.speed)
-    if min(gap, gap_behind) < 1.5 or max(own, imposed) > SAFE_BRAKING:
-        return -FAR
-
-    slot, behind = follower_on(index, roads, agent, mind.path[0], mind.distance)
-    follower = index.occupants[slot]
-    relieved = crowding(follower.speed, _HEADWAY_S, behind - half - follower.half_length - JAM_GAP_M, body.speed)
-    return braking - own + POLITENESS * (min(relieved, braking) - imposed)
+    gap = behind + skip - 0.5 * body.length - follower.half_length
+    return crowding(follower.speed, _HEADWAY_S, gap - JAM_GAP_M + _SLACK_M, body.speed)

@@ -20,9 +20,12 @@ def crowding(speed: float, headway: float, room: float, leader_speed: float) -> 
 
 @helper
 def idm(speed: float, free_speed: float, headway: float, room: float, leader_speed: float) -> float:
-    """The acceleration of the Intelligent Driver Model, with a firm stop in place of its endless creep."""
+    """The Intelligent Driver Model's acceleration, with a firm stop in place of its endless creep.
+
+    The lesser of its two terms counts, not their sum (IDM+), or queues would crawl through every bend.
+    """
     free = max(ACCELERATION * (1 - (speed / free_speed) ** 4), -1.5 * COMFORTABLE_BRAKING)
-    acceleration = free - crowding(speed, headway, room, leader_speed)
+    acceleration = min(free, ACCELERATION - crowding(speed, headway, room, leader_speed))
     if room < 0.6 and leader_speed < 0.3:
         acceleration = min(acceleration, -1.0)
     return max(acceleration, -MAX_BRAKING)

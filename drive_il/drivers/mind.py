@@ -34,6 +34,8 @@ MIND = record(
     halted_at=i32,  # the stop sign at which it has come to rest, else -1
     asks=(i8, 2),  # the range of `path` for which it asks the right of way
     aim=i8,  # 1 or -1 while it changes lanes to the left or right
+    indicating=i8,  # 1 or -1 while it asks to be let in
+    chose=i8,  # it has picked its way on from this lane
     owed=i8,  # lane changes that its route still needs here, positive to the left
     kind=i8,  # its AgentKind, while it is off the map
     held=(i8, PATH_LANES),  # Hold
@@ -110,7 +112,7 @@ def _enter_next_lane(mind: Record, roads: Roads, legs: Array) -> None:
     mind.asks[0], mind.asks[1] = max(mind.asks[0] - 1, 0), max(mind.asks[1] - 1, 0)
     mind.known -= 1
     mind.leg += 1
-    mind.aim = 0
+    mind.aim, mind.indicating, mind.chose = 0, 0, 0
     mind.owed = legs[mind.leg].changes if mind.leg < len(legs) else 0
     if mind.owed != 0:
         release(mind, 1)
@@ -122,7 +124,7 @@ def _cross_into(mind: Record, roads: Roads, legs: Array, side: int) -> None:
     lane = roads.lanes[mind.path[0]]
     mind.path[0] = neighbour(lane, side)
     mind.distance *= roads.lanes[mind.path[0]].length / lane.length
-    mind.aim, mind.previous = 0, -1
+    mind.aim, mind.indicating, mind.chose, mind.previous = 0, 0, 0, -1
     if mind.leg < len(legs) and legs[mind.leg].lane >= 0:
         mind.owed -= side
     forget_path(mind)

@@ -28,8 +28,10 @@ OCCUPANT = record(
 )
 LANE_USE = record(
     claim=f32,  # the hindmost car that holds the right of way is this far along (negative: before it)
+    cars=i32,
     urgency=i32,  # of the most pressing car that asks for it
 )
+LET_IN_M = 3.8
 CORRIDOR_M = 1.45  # what comes nearer than this to a lane's centre is in its way
 
 
@@ -62,6 +64,7 @@ def enter_car(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Re
     if abs(mind.offset) > 4 or mind.distance < -4:
         return
     occupant = enter(index, lane, agent, mind.distance, half, speed)
+    index.uses[mind.path[0]].cars += 1
     occupant.span, occupant.free_run = queue_span(body, mind), mind.free_run
     for row in range(lane.forks[0], lane.forks[1]):
         fork = roads.overlaps[row]
@@ -71,6 +74,11 @@ def enter_car(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Re
         beside = roads.lanes[neighbour(lane, mind.aim)]
         occupant = enter(index, beside, agent, mind.distance * beside.length / lane.length, half, speed)
         occupant.free_run = 0.0
+    elif mind.indicating != 0:
+        # Only cars wholly behind it see this mark, and they keep their distance as if from its tail.
+        beside = roads.lanes[neighbour(lane, mind.indicating)]
+        behind = mind.distance * beside.length / lane.length - half - LET_IN_M
+        enter(index, beside, agent, behind, 0.7 - LET_IN_M, speed)
 
 
 @helper

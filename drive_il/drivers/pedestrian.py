@@ -100,15 +100,18 @@ def _step_along(mind: Record, roads: Roads) -> None:
 
 
 @helper
-def look_for_gap(bodies: Array, agent: int, mind: Record) -> None:
+def look_for_gap(index: Occupancy, roads: Roads, crossings: Crossings, bodies: Array, agent: int, mind: Record) -> None:
     """For a pedestrian who waits at the kerb, facing across."""
     mind.waited += 1
     if mind.waited > PATIENCE_STEPS:
         mind.stride, mind.remaining = Stride.STROLLING, 0.0
     elif mind.waited % LOOK_EVERY_STEPS == 0:
-        body = bodies[agent]
-        for index in range(len(bodies)):
-            car = bodies[index]
+        body, site = bodies[agent], crossings.sites[roads.points[mind.point].site]
+        for row in range(site.crossed[0], site.crossed[1]):
+            if index.uses[crossings.crossed[row].lane].claim < crossings.crossed[row].distance:
+                return  # at a junction, cars that have been given their turn go first
+        for other in range(len(bodies)):
+            car = bodies[other]
             if car.kind != 0 and car.kind != AgentKind.PEDESTRIAN and _threatens(car, body, mind.remaining):
                 return
         mind.stride = Stride.CROSSING

@@ -92,7 +92,7 @@ def step_world(
             if mind.known > 0:
                 _decide(index, roads, lights, seats, bodies, agent, mind, setting.step)
             elif mind.stride == Stride.WAITING:
-                look_for_gap(bodies, agent, mind)
+                look_for_gap(index, roads, crossings_of(pool, setting.map), bodies, agent, mind)
 
 
 @inline
@@ -126,7 +126,7 @@ def _settle_seats(setting: Record, bodies: Array, minds: Array, seats: Seats) ->
         mind = minds[agent]
         if mind.seat >= 0 and seats.trips[mind.seat].ending != Ending.DRIVING:
             seats.seats[mind.seat].active = 0
-            mind.seat, mind.owed, bodies[agent].control = -1, 0, Control.RULE
+            mind.seat, mind.owed, mind.indicating, bodies[agent].control = -1, 0, 0, Control.RULE
         driving += mind.seat >= 0
     if setting.seats > 0 and driving == 0:
         setting.active = 0
@@ -141,7 +141,8 @@ def _index_lanes(
     for cell in range(min(roads.lanes[lanes - 1].first_cell + roads.lanes[lanes - 1].segments + 2, len(index.cells))):
         index.cells[cell] = 0
     for lane in range(lanes):
-        index.uses[lane].claim, index.uses[lane].urgency = FAR, 0
+        use = index.uses[lane]
+        use.claim, use.urgency, use.cars = FAR, 0, 0
     index.occupants[0].next = 0
 
     off_map = -1
