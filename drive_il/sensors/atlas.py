@@ -10,6 +10,7 @@ from drive_il.compute.table import Array, Record, record
 from drive_il.scene.roadmap import LaneKind, RoadMap, SignalKind
 from drive_il.sensors.faces import THING, join_faces
 from drive_il.sensors.ground import PAINT_LIFT_M, ground_faces
+from drive_il.sensors.raster import Real
 from drive_il.sensors.shapes import HEAD_HEIGHT_M, Shape, build_shapes
 from drive_il.sensors.stencils import SPEEDS_KMH
 from drive_il.world.grid import items_near, rows_near, sort_into_grid
@@ -36,6 +37,7 @@ POST_HEAD_M = 2.5  # up to the middle of a head or sign
 MAST_HEAD_M = 5.2
 LONGEST_ARM_M = 12.0
 STEEPEST_GRADE = 0.12
+GRADE_REACH_M: Real = f32(6)
 
 STOP_LINE = record(x=f32, y=f32, z=f32, cos=f32, sin=f32, width=f32, signal=np.int32, kind=np.int8)
 LAND = record(floor=f32, widest=f32, hilly=np.int8)  # `widest` is the largest radius of a thing
@@ -69,7 +71,7 @@ class Stage(NamedTuple):
 _atlases: WeakKeyDictionary[World, tuple[tuple[RoadMap, ...], Atlas]] = WeakKeyDictionary()
 
 
-def stage_of(world: World) -> Any:
+def stage_of(world: World) -> Stage:
     if world not in _atlases or _atlases[world][0] is not world.road_maps:
         tables = join_tables([_map_tables(road_map) for road_map in world.road_maps], world.device)
         _atlases[world] = world.road_maps, Atlas(**tables)
@@ -203,9 +205,9 @@ def _painted_stops(road_map: RoadMap, stop_lines: np.ndarray) -> np.ndarray:
     signals = road_map.signals
     painted = signals.painted & (signals.kind == SignalKind.STOP)
     heading = signals.heading[painted]
-    poses = np.rec.fromarrays(
-        [*signals.position[painted].T, np.cos(heading), np.sin(heading)], names="x,y,z,cos,sin"
-    )
+    poses = np.zeros(len(heading), THING)
+    poses["x"], poses["y"], poses["z"] = signals.position[painted].T
+    poses["cos"], poses["sin"] = np.cos(heading), np.sin(heading)
     # Maps put the word on its stop line. It is legible only short of it.
     to_line = _middle_of_lines(poses, np.flatnonzero(painted), stop_lines)[0]
     poses["x"], poses["y"] = offset_xy(poses, np.clip(to_line - 2.0, -4.0, 0.0), 0).T
@@ -225,18 +227,18 @@ def is_sensed(body: Record, ego: Record) -> bool:
 
 
 @inline
-def on_level(ego: Record, x: np.float32, y: np.float32, z: np.float32) -> bool:
+def on_level(ego: Record, x: Real, y: Real, z: Real) -> bool:
     """Whether a road could lead from the car to a place, which is then not on a deck above or below."""
     dx, dy, excess = x - ego.x, y - ego.y, abs(z - ego.z) - f32(2.5)
     return excess < 0 or excess * excess < f32(STEEPEST_GRADE**2) * (dx * dx + dy * dy)
 
 
 @helper
-def grade_under(atlas: Atlas, map_index: int, body: Record) -> np.float32:
+def grade_under(atlas: Atlas, map_index: int, body: Record) -> Real:
     """The ground's rise per metre along a body's heading, fitted to the lanes around it."""
     if not (atlas.land[map_index].hilly and is_placed(body)):
         return f32(0)
-    base, grid, reach = atlas.bounds[map_index], atlas.point_grid[map_index], f32(6)
+    base, grid, reach = atlas.bounds[map_index], atlas.point_grid[map_index], GRADE_REACH_M
     starts, rise, run = atlas.point_starts[base.point_starts :], f32(0), f32(1)
     first_row, end_row = rows_near(grid, body.y, reach)
     for row in range(first_row, end_row):

@@ -20,6 +20,7 @@ from drive_il.sensors.raster import (
     Vector,
     edges_of,
     first_own_row,
+    i64,
     outline_of,
     pixels_between,
     rows_of,
@@ -115,7 +116,7 @@ def _draw_patch(
                 _pixel(framing, ego, dx + corners[2, 0], dy + corners[2, 1]),
                 _pixel(framing, ego, dx + corners[3, 0], dy + corners[3, 1]),
             )
-            _fill(image, canvas, quad, np.int64(face.layer))
+            _fill(image, canvas, quad, i64(face.layer))
 
 
 @inline

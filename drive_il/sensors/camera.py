@@ -27,7 +27,7 @@ from drive_il.sensors.develop import (
 from drive_il.sensors.draw import Mode, View, draw_agents, draw_background, draw_things
 from drive_il.sensors.faces import DETAIL_FOCAL_PX
 from drive_il.sensors.materials import DAYLIGHTS, SWATCHES
-from drive_il.sensors.raster import CODE_MASK, ONE, Canvas, Real, inverse_depth_of, smaller
+from drive_il.sensors.raster import CODE_MASK, ONE, Canvas, Real, i64, inverse_depth_of, smaller
 from drive_il.sensors.sensor import number, whole_number
 from drive_il.sensors.shapes import build_shapes
 from drive_il.sensors.stencils import draw_stencils
@@ -66,6 +66,7 @@ class Kit(NamedTuple):
 
 class Scratch(NamedTuple):
     keys: Array  # (teams, pixels) int32
+    key_rows: Array  # the same memory, as (teams, height, width)
     colours: Array  # (teams, pixels) int32
     palettes: Array  # (teams, PALETTE_SIZE) int32
 
@@ -100,8 +101,11 @@ class Camera:
         teams, threads = count, torch.get_num_threads()
         if device.type == "cpu":
             teams = min(count, threads * math.ceil(count / threads / FRAMES_PER_TEAM))
-        sizes = (pixels, pixels, PALETTE_SIZE)
-        scratch = Scratch(*(torch.empty((teams, size), dtype=torch.int32, device=device) for size in sizes))
+        keys, colours, palettes = (
+            torch.empty((teams, size), dtype=torch.int32, device=device)
+            for size in (pixels, pixels, PALETTE_SIZE)
+        )
+        scratch = Scratch(keys, keys.view(teams, *self.shape[:2]), colours, palettes)
         # Both outputs have one type in every mode, so that the kernel is compiled once.
         is_depth, values = self.lens.mode == Mode.DEPTH, math.prod(self.shape)
         image = torch.empty((count, 1 if is_depth else values), dtype=torch.uint8, device=device)
@@ -150,7 +154,7 @@ def _view(lens: Lens, ego: Record, grade: Real, daylight: Record, appearance: in
 @helper
 def _draw(keys: Array, stage: Stage, seat: Record, lens: Lens, kit: Kit, canvas: Canvas) -> None:
     setting, ego = stage.settings[seat.world], stage.bodies[seat.world, seat.agent]
-    daylight, appearance = kit.daylights[setting.weather], np.int64(setting.appearance)
+    daylight, appearance = kit.daylights[setting.weather], i64(setting.appearance)
     view = _view(lens, ego, grade_under(stage.atlas, setting.map, ego), daylight, appearance, canvas)
     draw_background(keys, view, stage.atlas.land[setting.map].floor, haze_per_metre(daylight, appearance))
     if is_placed(ego) and abs(ego.cos) + abs(ego.sin) < 2:
@@ -168,16 +172,17 @@ def render(
         return
     seat = stage.seats[seats[frame]]
     setting = stage.settings[seat.world]
-    daylight, appearance = kit.daylights[setting.weather], np.int64(setting.appearance)
+    daylight, appearance = kit.daylights[setting.weather], i64(setting.appearance)
     keys, colours, palette = scratch.keys[item], scratch.colours[item], scratch.palettes[item]
     canvas, softness = Canvas(lens.width, lens.height, member, team), blur_weight(appearance, augment)
     if step == DRAW:
-        _draw(keys, stage, seat, lens, kit, canvas)
+        rows = scratch.key_rows[item]
+        _draw(rows, stage, seat, lens, kit, canvas)
         if lens.mode == Mode.RGB:
             mix_palette(palette, kit.swatches, daylight, appearance, augment, member, team)
-            add_rain(keys, canvas, daylight, appearance, setting.step)
+            add_rain(rows, canvas, daylight, appearance, setting.step)
             if augment:
-                add_cut_outs(keys, canvas, appearance)
+                add_cut_outs(rows, canvas, appearance)
     elif lens.mode == Mode.RGB:
         if step == COLOUR:
             colour_in(colours, keys, palette, haze_per_metre(daylight, appearance), member, team)

@@ -102,7 +102,7 @@ def surface_colour(swatch: Record, appearance: int, material: int) -> Vector:
 
 @inline
 def _tinted(colour: Vector, seed: int, counter: int, spread: float) -> Vector:
-    """Brighter or darker by up to twice `spread`, warmer or cooler by up to `spread`, and a little greener."""
+    """Brighter or darker by up to twice `spread`, warmer or cooler by up to `spread`."""
     a, b, c = three_shares(seed, counter)
     gain, warmth = _between(1 - 2 * spread, 1 + 2 * spread, a), _between(-spread, spread, b)
     green = _between(1 - 0.3 * spread, 1 + 0.3 * spread, c)
@@ -177,10 +177,10 @@ def add_rain(keys: Array, canvas: Canvas, daylight: Record, appearance: int, ste
         across, down, _ = three_shares(seed, streak)
         top = int(down * f32(canvas.height))
         for row in range(first_own_row(canvas, top), min(top + length, canvas.height), canvas.team):
-            column = int(across * f32(canvas.width) + slant * f32(row - top))
-            pixel = row * canvas.width + min(max(column, 0), canvas.width - 1)
-            inverse_depth = inverse_depth_of(keys[pixel])
-            keys[pixel] = key_of(inverse_depth * veil / (inverse_depth + veil), keys[pixel] & CODE_MASK)
+            column = min(max(int(across * f32(canvas.width) + slant * f32(row - top)), 0), canvas.width - 1)
+            key = keys[row, column]
+            inverse_depth = inverse_depth_of(key)
+            keys[row, column] = key_of(inverse_depth * veil / (inverse_depth + veil), key & CODE_MASK)
 
 
 @helper
@@ -195,7 +195,7 @@ def add_cut_outs(keys: Array, canvas: Canvas, appearance: int) -> None:
         left, top = int(across * f32(canvas.width)), int(down * f32(canvas.height))
         for row in range(first_own_row(canvas, top), min(top + side, canvas.height), canvas.team):
             for column in range(left, min(left + side, canvas.width)):
-                keys[row * canvas.width + column] = key
+                keys[row, column] = key
 
 
 @inline

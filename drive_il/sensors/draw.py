@@ -32,6 +32,7 @@ from drive_il.sensors.raster import (
     fill_stencil,
     fill_windows,
     first_own_row,
+    i64,
     key_of,
     larger,
     outline_of,
@@ -47,7 +48,7 @@ from drive_il.sensors.raster import (
 from drive_il.sensors.shapes import Shape
 from drive_il.world.grid import items_near, rows_near
 
-f32 = np.float32
+f32, u64 = np.float32, np.uint64
 
 BAY_M = f32(3.2)  # from one window to the next, and from floor to floor
 WINDOWS_REACH_M = f32(70)
@@ -99,7 +100,7 @@ def _project(view: View, step: Vector) -> Vector:
 
 @inline
 def _code(view: View, material: int, tag: int, shade: int) -> int:
-    return np.int64(material) << SHADE_BITS | shade if view.mode == Mode.RGB else np.int64(tag)
+    return i64(material) << SHADE_BITS | shade if view.mode == Mode.RGB else i64(tag)
 
 
 @inline
@@ -121,9 +122,8 @@ def draw_background(keys: Array, view: View, floor: Real, haze: Real) -> None:
             key = key_of(inverse_depth, plain)
         else:
             key = key_of(smaller(larger(rise * f32(5), f32(0.01)), f32(10)) * haze * SKY_SCALE, sky)
-        span = keys[row * canvas.width : (row + 1) * canvas.width]
-        for column in range(len(span)):
-            span[column] = key
+        for column in range(canvas.width):
+            keys[u64(row), u64(column)] = key
 
 
 @inline
@@ -139,7 +139,7 @@ def _sprite(face: Record, frame: Quad, size: Vector, view: View) -> Quad:
     half_u, half_v = half_u * view.focal * HALF, half_v * view.focal * HALF
     if face.style & Style.LAMP and view.mode == Mode.RGB:
         # A glow spreads in the lens, so it keeps a few pixels at any distance. Whole ones keep it steady.
-        least = f32(3) if depth < f32(28) else f32(2) if depth < f32(60) else ONE
+        least = f32(3) if depth < f32(28) else f32(2) if depth < f32(80) else ONE
         half = snapped(larger(f32(2) * half_u / depth, least)) * HALF
         u, v = snapped(u / depth - half + HALF) + half - HALF, snapped(v / depth - half + HALF) + half - HALF
         depth -= f32(0.3)
@@ -170,20 +170,20 @@ def _fill(
             v = f32(row)
             low, high, _ = span_of(edges, box, False, v)
             first, end = pixels_between(low, high, canvas.width)
-            span = keys[row * canvas.width + first : row * canvas.width + end]
-            lines = along_row(depth, v, first), along_row(down, v, first), along_row(across, v, first)
+            lines = along_row(depth, v), along_row(down, v), along_row(across, v)
             if face.stencil:
-                fill_stencil(span, lines[0], lines[1], lines[2], stencils[face.stencil], code, code_step)
+                fill_stencil(keys[u64(row)], first, end, lines, stencils[face.stencil], code, code_step)
             else:
-                fill_windows(span, lines[0], lines[1], lines[2], code, glass)
+                fill_windows(keys[u64(row)], first, end, lines, code, glass)
         return
     is_paint = face.style & Style.PAINT != 0
     nearest, faint = HUGE if is_paint else box.nearest, code + code_step if is_paint else code
     for row in range(first_row, end_row, canvas.team):
         low, high, cover = span_of(edges, box, thin, f32(row))
         first, end = pixels_between(low, high, canvas.width)
-        span = keys[row * canvas.width + first : row * canvas.width + end]
-        fill_plain(span, along_row(depth, f32(row), first), nearest, faint if cover < HALF else code)
+        fill_plain(
+            keys[u64(row)], first, end, along_row(depth, f32(row)), nearest, faint if cover < HALF else code
+        )
 
 
 @inline
@@ -282,7 +282,7 @@ def draw_things(keys: Array, stencils: Array, stage: Stage, world: int, view: Vi
                 size = thing.length, thing.width, thing.height
                 at = Placing((thing.x, thing.y, thing.z), thing.cos, thing.sin, size, ZERO)
                 faces = atlas.faces[face : face + thing.count]
-                _draw_shape(keys, stencils, faces, view, at, np.int64(thing.look), distance * view.detail)
+                _draw_shape(keys, stencils, faces, view, at, i64(thing.look), distance * view.detail)
 
 
 @inline

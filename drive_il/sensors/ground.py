@@ -51,7 +51,7 @@ def _level_unit(steps: np.ndarray) -> np.ndarray:
 
 
 def _strips(lines: Polylines, width: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(n, 4, 3) quadrilaterals that cover the wanted lines, the right edge first, and the (n,) line of each."""
+    """(n, 4, 3) quads that cover the wanted lines, the right edge first, and the (n,) line of each."""
     sides, along = _sides(lines, width), lines.distances().astype(np.float32)
     first, last = lines.offsets[:-1][wanted], lines.offsets[1:][wanted] - 1
     done = [np.zeros((2, 0), np.int32)]
@@ -116,7 +116,7 @@ def _lane_faces(lanes: Lanes, terrain: Terrain) -> np.ndarray:
 
 
 def _plazas(quads: np.ndarray, junction: np.ndarray, uneven_m: float) -> tuple[np.ndarray, np.ndarray]:
-    """Pave each small, even junction in one piece, at its lowest. Returns the pieces, and the quads covered."""
+    """Pave each small, even junction all over, at its lowest. Returns the paving, and the quads covered."""
     pieces, covered = [np.zeros((0, 4, 3))], np.zeros(len(quads), bool)
     for number in np.unique(junction[junction >= 0]):
         corners = quads[junction == number].reshape(-1, 3)

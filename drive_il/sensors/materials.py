@@ -81,7 +81,7 @@ Colours = tuple[Range, Range, Range]
 
 
 def _vivid(low: float, high: float) -> Colours:
-    return (low, high), (0.45, 0.9), (0.35, 0.9)
+    return (low, high), (0.4, 0.85), (0.3, 0.78)
 
 
 def _grey(low: float, high: float) -> Colours:
@@ -132,9 +132,9 @@ def _swatches() -> np.ndarray:
     swatches = np.zeros((2, MATERIALS), SWATCH)
     for first, colours in _COLOURS.items():
         rows = swatches[:, first : first + len(colours)]
-        rows["low"], rows["high"] = np.moveaxis(colours, -1, 0)
-    for first, count in ((Material.WALL + 6, 2), (Material.CAR_PAINT + 12, 4)):
-        rows = swatches[1, first : first + count]
+        rows["low"], rows["high"] = np.moveaxis(np.array(colours), -1, 0)
+    for start, count in ((Material.WALL + 6, 2), (Material.CAR_PAINT + 12, 4)):
+        rows = swatches[1, start : start + count]
         rows["low"], rows["high"] = (_HELD_OUT_HUES[0], 0.25, 0.4), (_HELD_OUT_HUES[1], 0.6, 0.85)
     swatches["gloss"][:, Material.SHOULDER : Material.SHADOW] = 1
     swatches["gloss"][:, Material.SIDEWALK : Material.KERB + 1] = 0.5

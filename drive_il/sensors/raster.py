@@ -9,15 +9,17 @@ way to a code for what is there. The larger key wins, so the order of drawing do
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from drive_il.compute.kernel import inline
 from drive_il.compute.table import Array
 
-f32, i32, u32 = np.float32, np.int32, np.uint32
-Real = np.float32
+f32, i32, u32, u64 = np.float32, np.int32, np.uint32, np.uint64
+i64: Any = np.int64  # in kernels, `int` would keep a narrow type narrow
+Real = Any  # float32 in kernels
+Line = tuple[Real, Real]  # a value in column 0 of a row, and its change per column
 Vector = tuple[Real, Real, Real]
 Quad = tuple[Vector, Vector, Vector, Vector]
 
@@ -173,7 +175,7 @@ def span_of(edges: Quad, box: Outline, thin: bool, v: Real) -> tuple[Real, Real,
 
 
 @inline
-def key_of(inverse_depth: Real, code: int) -> np.int32:
+def key_of(inverse_depth: Real, code: int | np.int32) -> np.int32:
     return i32(i32(f32(inverse_depth).view(np.int32) & i32(~CODE_MASK)) | i32(code))
 
 
@@ -183,17 +185,20 @@ def inverse_depth_of(key: np.int32) -> Real:
 
 
 @inline
-def along_row(plane: Vector, v: Real, first: int) -> tuple[Real, Real]:
-    """A plane's value at the first pixel of a span, and its change per pixel."""
-    return plane[0] * f32(first) + plane[1] * v + plane[2], plane[0]
+def along_row(plane: Vector, v: Real) -> Line:
+    return plane[1] * v + plane[2], plane[0]
 
 
 @inline
-def fill_plain(keys: Array, depth: tuple[Real, Real], nearest: Real, code: int) -> None:
-    """`keys` is the span. `nearest` holds back a widened shape, whose plane may be seen edge-on."""
-    for i in range(len(keys)):
-        key = key_of(smaller(depth[0] + depth[1] * f32(i32(i)), nearest), code)
-        keys[i] = max(keys[i], key)
+def _at(line: Line, column: int) -> Real:
+    return line[0] + line[1] * f32(i32(column))
+
+
+@inline
+def fill_plain(keys: Array, first: int, end: int, depth: Line, nearest: Real, code: int) -> None:
+    """`keys` is one row. `nearest` holds back a widened shape, whose plane may be seen edge-on."""
+    for u in range(first, end):
+        keys[u64(u)] = max(keys[u64(u)], key_of(smaller(_at(depth, u), nearest), code))
 
 
 @inline
@@ -206,36 +211,37 @@ def texture_planes(quad: Quad, rows: Real, columns: Real) -> tuple[Vector, Vecto
 
 @inline
 def fill_windows(
-    keys: Array, depth: tuple[Real, Real], row: tuple[Real, Real], column: tuple[Real, Real], wall: int,
-    glass: int,
-) -> None:  # fmt: skip
-    """A bay of the wall is 4 by 4 texels, of which the middle 2 by 2 are glass."""
-    for i in range(len(keys)):
-        u = f32(i32(i))
-        inverse_depth = depth[0] + depth[1] * u
+    keys: Array, first: int, end: int, lines: tuple[Line, Line, Line], wall: int, glass: int
+) -> None:
+    """`lines` are the depth's and the texture's planes. A bay is 4 by 4 texels, the middle ones glass."""
+    for u in range(first, end):
+        inverse_depth = _at(lines[0], u)
         metres = ONE / inverse_depth
-        down, across = (
-            i32((row[0] + row[1] * u) * metres + ONE),
-            i32((column[0] + column[1] * u) * metres + ONE),
-        )
-        keys[i] = max(keys[i], key_of(inverse_depth, i32(glass) if i32(down & across & 2) else i32(wall)))
+        down, across = i32(_at(lines[1], u) * metres + ONE), i32(_at(lines[2], u) * metres + ONE)
+        code = i32(glass) if i32(down & across & 2) else i32(wall)
+        keys[u64(u)] = max(keys[u64(u)], key_of(inverse_depth, code))
 
 
 @inline
 def fill_stencil(
-    keys: Array, depth: tuple[Real, Real], row: tuple[Real, Real], column: tuple[Real, Real], stencil: Array,
-    code: int, code_step: int,
-) -> None:  # fmt: skip
+    keys: Array,
+    first: int,
+    end: int,
+    lines: tuple[Line, Line, Line],
+    stencil: Array,
+    code: int,
+    code_step: int,
+) -> None:
     """A texel of 0 is a hole. One of n is drawn with the code that lies n - 1 steps on."""
     last = f32(STENCIL_SIDE - 1)
-    for i in range(len(keys)):
-        u = f32(i)
-        inverse_depth = depth[0] + depth[1] * u
+    for u in range(first, end):
+        inverse_depth = _at(lines[0], u)
         metres = ONE / inverse_depth
-        down = smaller(larger((row[0] + row[1] * u) * metres, ZERO), last)
-        across = smaller(larger((column[0] + column[1] * u) * metres, ZERO), last)
-        texel = np.int64(stencil[u32(down), u32(across)])
-        keys[i] = max(keys[i], i32(key_of(inverse_depth, code + (texel - 1) * code_step) * (texel > 0)))
+        down = smaller(larger(_at(lines[1], u) * metres, ZERO), last)
+        across = smaller(larger(_at(lines[2], u) * metres, ZERO), last)
+        texel = i64(stencil[u32(down), u32(across)])
+        key = key_of(inverse_depth, code + (texel - 1) * code_step)
+        keys[u64(u)] = max(keys[u64(u)], i32(key * (texel > 0)))
 
 
 @inline

@@ -6,6 +6,7 @@ Signal heads and signs are in metres about their middle, and face -x, towards th
 
 import functools
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from drive_il.sensors.stencils import SPEEDS_KMH, Stencil
 Range = tuple[float, float]
 UNIT: Range = (-0.5, 0.5)
 HEAD_HEIGHT_M = 1.2
-CAR_COLOURS = {"choices": 15}
+PAINTS = 15  # a mask that picks among the 16 car paints
 
 
 class Shape(IntEnum):
@@ -48,7 +49,7 @@ def _hull(x: Range, y: Range, z: Range, top_x: Range | None = None, top_y: Range
     return np.concatenate([sides, high[None]])
 
 
-def _solid(hull: np.ndarray, material: Material, tag: Tag, reach: float = FAR_M, **fields: int) -> np.ndarray:
+def _solid(hull: np.ndarray, material: Material, tag: Tag, reach: float = FAR_M, **fields: Any) -> np.ndarray:
     """Its sides never fall between pixels."""
     faces = make_faces(hull, material, tag, reach, **fields)
     faces["style"][:4] = Style.THIN
@@ -95,10 +96,10 @@ def _car(braking: bool) -> np.ndarray:
     cabin = _hull((-0.4, 0.24), (-0.48, 0.48), (0.6, 0.94), (-0.28, 0.09), (-0.39, 0.39))
     roof = _hull((-0.28, 0.09), (-0.39, 0.39), (0.94, 1), (-0.24, 0.05), (-0.36, 0.36))
     return join_faces(
-        _solid(_hull(UNIT, UNIT, (0.16, 0.6)), Material.CAR_PAINT, Tag.CAR, **CAR_COLOURS),
+        _solid(_hull(UNIT, UNIT, (0.16, 0.6)), Material.CAR_PAINT, Tag.CAR, choices=PAINTS),
         make_faces(cabin[:4], Material.GLASS, Tag.CAR),
-        make_faces(roof[:4], Material.CAR_PAINT, Tag.CAR, 30, **CAR_COLOURS),
-        make_faces(roof[4], Material.CAR_PAINT, Tag.CAR, **CAR_COLOURS),
+        make_faces(roof[:4], Material.CAR_PAINT, Tag.CAR, 30, choices=PAINTS),
+        make_faces(roof[4], Material.CAR_PAINT, Tag.CAR, choices=PAINTS),
         _chassis(Tag.CAR, braking, (0.15, 0.44), (0.43, 0.55)),
     )
 
@@ -106,10 +107,12 @@ def _car(braking: bool) -> np.ndarray:
 def _truck(braking: bool) -> np.ndarray:
     cab = _hull((0.24, 0.5), (-0.48, 0.48), (0.5, 0.82), (0.24, 0.44))
     return join_faces(
-        _solid(_hull((-0.5, 0.24), UNIT, (0.14, 1)), Material.CAR_PAINT, Tag.TRUCK, look_shift=4, choices=15),
-        _solid(_hull((0.24, 0.5), UNIT, (0.14, 0.5)), Material.CAR_PAINT, Tag.TRUCK, **CAR_COLOURS),
+        _solid(
+            _hull((-0.5, 0.24), UNIT, (0.14, 1)), Material.CAR_PAINT, Tag.TRUCK, look_shift=4, choices=PAINTS
+        ),
+        _solid(_hull((0.24, 0.5), UNIT, (0.14, 0.5)), Material.CAR_PAINT, Tag.TRUCK, choices=PAINTS),
         make_faces(cab[1:4], Material.GLASS, Tag.TRUCK),
-        make_faces(cab[4], Material.CAR_PAINT, Tag.TRUCK, **CAR_COLOURS),
+        make_faces(cab[4], Material.CAR_PAINT, Tag.TRUCK, choices=PAINTS),
         _chassis(Tag.TRUCK, braking, (0.13, 0.32), (0.2, 0.28)),
     )
 
@@ -143,7 +146,8 @@ def _cyclist() -> np.ndarray:
 
 def _light(state: Light) -> np.ndarray:
     housing = _hull((-0.16, 0.12), (-0.22, 0.22), (-HEAD_HEIGHT_M / 2, HEAD_HEIGHT_M / 2))
-    parts = [_solid(housing, Material.BLACK, Tag.TRAFFIC_LIGHT, 90)]
+    backplate = _hull((0.0, 0.02), (-0.36, 0.36), (-0.76, 0.76))[[0, 2]]
+    parts = [_solid(hull, Material.BLACK, Tag.TRAFFIC_LIGHT, 90) for hull in (housing, backplate)]
     for rank, height in enumerate((-0.38, 0.0, 0.38)):
         if rank + 1 == state:
             lit = Material(Material.GREEN_LAMP + rank)

@@ -34,7 +34,7 @@ LANE_POINT = record(
 POLE_M = 0.14  # the thickness of poles and lamp posts
 POLE_HEIGHT_M = 2.0
 LANE_CLEARANCE_M = 0.8  # from a driving lane's edge to the middle of a pole
-WALK_CLEARANCE_M = 0.7  # from a sidewalk's centre line
+WALK_CLEARANCE_M = 0.85  # from a sidewalk's centre line
 ACROSS_FROM_M = 6.0  # a pole this far beyond its stop line is across the junction
 WAITING_BACK_M = 5.5  # from a stop line to the eyes of a driver who waits there
 WIDEST_GLANCE = math.radians(38)
@@ -237,7 +237,7 @@ def _enclose(boxes: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _roadsides(lanes: Lanes, spacing_m: float) -> np.ndarray:
-    """LANE_POINTs on both edges of every lane outside junctions, turned so that the lane is on their right."""
+    """LANE_POINTs on both edges of every lane outside junctions, turned to have the lane on their right."""
     points = sample_lanes(lanes, np.round(lanes.centres.lengths() / spacing_m) * (lanes.junction < 0))
     turned = points.copy()
     turned["cos"], turned["sin"] = -points["cos"], -points["sin"]
