@@ -1,1 +1,25 @@
 """Learn to drive by imitation."""
+
+import importlib
+from typing import Any
+
+# Imported on first use, so that reading data or asking for help does not wait for PyTorch.
+_HOMES = {
+    "UserError": "drive_il.errors",
+    "read": "drive_il.datasets.sources",
+    "load_policy": "drive_il.models.policy",
+    "collect": "drive_il.workflows.api",
+    "evaluate": "drive_il.workflows.api",
+    "train": "drive_il.workflows.api",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'drive_il' has no attribute '{name}'")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,15 +22,26 @@ def register(kind: str, name: str) -> Callable[[Part], Part]:
     return add
 
 
-def build(kind: str, spec: Mapping[str, Any], **context: Any) -> Any:
-    """Call the part called `spec["name"]` with the rest of `spec`, and `context`, as keywords."""
-    options = dict(spec)
-    name = str(options.pop("name", None))
+def names(kind: str) -> list[str]:
+    return sorted(_parts[kind])
+
+
+def check(kind: str, spec: Mapping[str, Any], *context: str) -> None:
+    """Refuse a spec that `build` could not call, given keywords with the names in `context`."""
+    name = str(spec.get("name"))
     if name not in _parts[kind]:
         raise unknown(kind, name, _parts[kind])
-    part = _parts[kind][name]
     try:
-        inspect.signature(part).bind(**options, **context)
+        inspect.signature(_parts[kind][name]).bind(**_options(spec), **dict.fromkeys(context))
     except TypeError as error:
         raise UserError(f"The {kind} '{name}': {error}.") from error
-    return part(**options, **context)
+
+
+def build(kind: str, spec: Mapping[str, Any], **context: Any) -> Any:
+    """Call the part called `spec["name"]` with the rest of `spec`, and `context`, as keywords."""
+    check(kind, spec, *context)
+    return _parts[kind][spec["name"]](**_options(spec), **context)
+
+
+def _options(spec: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in spec.items() if key != "name"}

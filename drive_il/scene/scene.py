@@ -123,6 +123,9 @@ class Scene:
         for drive in self.drives:
             if self.tracks is None or not 0 <= drive.agent < len(self.tracks.ids) or drive.steps > self.steps:
                 raise ValueError(f"the drive of agent {drive.agent} does not fit the scene's tracks")
+            agent, first, count = self.tracks.spans.T
+            if not ((agent == drive.agent) & (first == 0) & (count >= drive.steps)).any():
+                raise ValueError(f"agent {drive.agent} is not tracked throughout its drive")
 
     @property
     def has(self) -> frozenset[str]:

@@ -90,12 +90,12 @@ class SceneStore(Sequence[Scene]):
         self._adopt(_read_manifest(self.path))
 
     @classmethod
-    def open_for_writing(cls, path: str | Path) -> "SceneStore":
-        """Creates a store in a new or empty folder, or reopens the one there."""
+    def open_for_writing(cls, path: str | Path, beside: Sequence[str] = ()) -> "SceneStore":
+        """Creates a store in a folder that is new, or empty but for the files `beside`; or reopens one."""
         path = Path(path)
         if not (path / MANIFEST).exists():
             try:
-                if path.exists() and any(file.name != MANIFEST + PARTIAL_SUFFIX for file in path.iterdir()):
+                if path.exists() and {file.name for file in path.iterdir()} - {MANIFEST + PARTIAL_SUFFIX, *beside}:
                     raise UserError(f"{path} holds other files and no scene store. Choose an empty folder.")
                 _write_manifest(path, Manifest((), (), ()))
             except OSError as error:
@@ -135,6 +135,10 @@ class SceneStore(Sequence[Scene]):
 
     def road_maps(self) -> dict[str, RoadMap]:
         return {key: self.road_map(key) for key in self._maps}
+
+    def fingerprint(self) -> str:
+        """Changes whenever the content does, since the manifest holds every file's checksum."""
+        return _sha256(self.path / MANIFEST)
 
     def __len__(self) -> int:
         return len(self.entries)

@@ -23,6 +23,7 @@ class Episode:
     vehicles: int = 0  # besides those with seats
     pedestrians: int = 0
     weather: str = "ClearNoon"
+    condition: str = "custom"  # what results are grouped by, such as the density of traffic
     seats: int = 1
     route_length: float = 300.0  # metres, at least
     route_turns: int = 2  # at least
@@ -47,6 +48,7 @@ class Simulator(Protocol):
     Nothing resets by itself, so the last observation of an episode can be taken after its last step.
     """
 
+    name: str
     world: World
     labels: Table  # (seats,) LABEL: what the expert would do now
     routes: list[Route | None]  # per seat

@@ -62,6 +62,10 @@ class Planner:
         cost = self.lanes["length"][before] + CHANGE_COST_M * changes
         self.graph = csr_matrix((cost, (before, after)), shape=(len(self.lanes),) * 2)
 
+    def check_room(self, cars: int) -> None:
+        if cars > len(self.place_lane):
+            raise UserError(f"The map {self.name} has room for {len(self.place_lane)} cars, not {cars}.")
+
     def _exits(self) -> list[tuple[tuple[int, int], tuple[int, int]]]:
         """(lane, next lane) with (changes, lane left by). Of two ways, the one with fewer changes is last."""
         exits = []

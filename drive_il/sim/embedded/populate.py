@@ -9,7 +9,6 @@ import numpy as np
 
 from drive_il.drivers.expert import HEADWAY_S, STANDOFF_M
 from drive_il.drivers.mind import MIND, PATH_LANES
-from drive_il.errors import UserError
 from drive_il.scene.scene import AgentKind, Control, Tracks
 from drive_il.sim.protocol import Episode
 from drive_il.world.roads import FAR
@@ -34,8 +33,7 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
     """Routes have random numbers of their own, so a seed gives the same ones in any traffic."""
     route_rng, rng = (np.random.default_rng([episode.seed, stream]) for stream in range(2))
     cars = episode.seats + episode.vehicles
-    if cars > len(planner.place_lane):
-        raise UserError(f"The map {episode.road_map.name} has room for {len(planner.place_lane)} cars, not {cars}.")
+    planner.check_room(cars)
     free, places, routes = route_rng.permutation(len(planner.place_lane)), [], []
     for _ in range(episode.seats):
         start, route = planner.random_route(route_rng, free, episode.route_length, episode.route_turns)

@@ -34,6 +34,8 @@ class EmbeddedSimulator:
     World w has the seats from `w * seats_per_world` on. The expert keeps under `top_speed`, in m/s.
     """
 
+    name = "embedded"
+
     def __init__(self, episodes: Sequence[Episode], device: torch.device = CPU, top_speed: float = FAR) -> None:
         road_maps = list(dict.fromkeys(episode.road_map for episode in episodes))
         worlds, agents = len(episodes), max(1, *(episode.agents for episode in episodes))

@@ -1,0 +1,3 @@
+name: bc
+learning_rate: 0.003
+weight_decay: 0.05

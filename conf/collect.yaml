@@ -1,0 +1,4 @@
+defaults:
+  - collect_schema
+  - sim: embedded
+  - budget: full

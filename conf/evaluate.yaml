@@ -1,0 +1,5 @@
+defaults:
+  - evaluate_schema
+  - sim: embedded
+  - suite: town
+  - budget: full

@@ -1,0 +1,4 @@
+defaults:
+  - town
+  - _self_
+name: nocrash

@@ -1,0 +1,3 @@
+name: town
+route_length: 300.0
+route_turns: 2

@@ -1,0 +1,8 @@
+defaults:
+  - train_schema
+  - sim: embedded
+  - suite: town
+  - policy: small_branched
+  - algorithm: bc
+  - budget: full
+  - experiment: quickstart

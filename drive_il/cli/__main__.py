@@ -1,0 +1,3 @@
+from drive_il.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,106 @@
+"""Scores: the CARLA Leaderboard 1.0's and NoCrash's, with 95% intervals."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from drive_il.world.referee import Infraction
+
+PENALTY_FACTORS = {
+    "collisions_pedestrian": 0.50,
+    "collisions_vehicle": 0.60,
+    "collisions_layout": 0.65,
+    "red_light": 0.70,
+    "stop_infraction": 0.80,
+}
+NOCRASH_SPEED = 5 / 3.6  # m/s: the time allowed is the route at this speed, and 20 s
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Trip:
+    """The referee's verdict on one drive, as a scene's `info["trips"]` holds it."""
+
+    ending: str  # the name of an Ending, in lower case
+    duration_s: float
+    standing_s: float
+    stalled_s: float  # standing while the expert would have moved off
+    turns: int
+    route_length_m: float
+    progress_m: float
+    to_goal_m: float
+    driven_m: float
+    outside_m: float  # of the progress, made outside the lanes
+    counts: Mapping[str, int]  # by the name of an Infraction, in lower case
+    events: Sequence[Mapping[str, Any]]  # kind, step, x and y
+
+    @property
+    def route_completion(self) -> float:
+        """The share of the route driven; all of it if that is over 99% and within 10 m of the goal."""
+        share = self.progress_m / self.route_length_m
+        return 1.0 if self.ending == "arrived" or (share > 0.99 and self.to_goal_m < 10) else share
+
+    @property
+    def penalty(self) -> float:
+        """A factor for each infraction, times the share of the progress that was made within the lanes."""
+        within = 1 - self.outside_m / self.progress_m if self.progress_m else 1.0
+        return max(within, 0.0) * math.prod(factor ** self.counts[kind] for kind, factor in PENALTY_FACTORS.items())
+
+    @property
+    def driving_score(self) -> float:
+        return 100 * self.route_completion * self.penalty
+
+    @property
+    def collisions(self) -> int:
+        return sum(count for kind, count in self.counts.items() if kind.startswith("collision"))
+
+    @property
+    def success(self) -> bool:
+        """Within 2 m of the goal in time, with no collision."""
+        in_time = self.duration_s <= self.route_length_m / NOCRASH_SPEED + 20
+        return self.ending == "arrived" and in_time and not self.collisions
+
+
+def trips_of(infos: Iterable[Mapping[str, Any]]) -> list[Trip]:
+    """From the `info` of scenes, or of a store's entries."""
+    return [Trip(**trip) for info in infos for trip in info["trips"]]
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float]:
+    """The percentile bootstrap's, over episodes."""
+    rng, sample = np.random.default_rng(0), np.asarray(values, float)
+    means = [sample[rng.integers(len(sample), size=len(sample))].mean() for _ in range(_RESAMPLES)]
+    low, high = np.percentile(means, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def share_interval(successes: int, count: int) -> tuple[float, float]:
+    """Wilson's, which stays honest at none and at all."""
+    z_squared = 1.959964**2
+    middle = (successes + z_squared / 2) / (count + z_squared)
+    half = math.sqrt(z_squared * (successes * (count - successes) / count + z_squared / 4)) / (count + z_squared)
+    return max(middle - half, 0.0), min(middle + half, 1.0)
+
+
+def score(trips: Sequence[Trip]) -> dict[str, Any]:
+    """Each score is the plain mean over the episodes."""
+    driving, completion = [trip.driving_score for trip in trips], [trip.route_completion for trip in trips]
+    successes, duration = sum(trip.success for trip in trips), sum(trip.duration_s for trip in trips)
+    return {
+        "episodes": len(trips),
+        "driving_score": float(np.mean(driving)),
+        "success_rate": successes / len(trips),
+        "route_completion": float(np.mean(completion)),
+        "intervals": {
+            "driving_score": mean_interval(driving),
+            "success_rate": share_interval(successes, len(trips)),
+            "route_completion": mean_interval(completion),
+        },
+        "infractions": {kind.name.lower(): sum(trip.counts[kind.name.lower()] for trip in trips) for kind in Infraction},
+        "driven_km": sum(trip.driven_m for trip in trips) / 1000,
+        "standing_share": sum(trip.standing_s for trip in trips) / duration,
+        "stalled_share": sum(trip.stalled_s for trip in trips) / duration,
+    }

@@ -1,0 +1,96 @@
+"""Suites: which episodes a driver is scored on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from itertools import cycle, islice, product
+from typing import Any
+
+import numpy as np
+
+from drive_il.evaluation.scores import Trip, score, trips_of
+from drive_il.evaluation.traffic import traffic_counts
+from drive_il.registry import register
+from drive_il.scene.roadmap import RoadMap
+from drive_il.scene.store import SceneStore
+from drive_il.sim.protocol import Episode
+from drive_il.world.network import network_of
+from drive_il.world.weather import weather_names
+
+
+class Purpose(IntEnum):
+    """Each draws episodes from seeds of its own, so that no test episode is ever trained or chosen on."""
+
+    DEMONSTRATION = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+@dataclass(frozen=True)
+class Suite:
+    title: str
+    episodes: Sequence[Episode]
+
+
+def town_episodes(
+    road_maps: Sequence[RoadMap], traffic: Sequence[str], weather: str, count: int, purpose: Purpose, seed: int
+) -> list[Episode]:
+    """Episodes that take maps, traffic and weathers in turn. More of them only adds to the end."""
+    conditions = cycle(product(weather_names(weather), traffic, road_maps))
+    episodes = []
+    for index, (name, density, road_map) in enumerate(islice(conditions, count)):
+        episode_seed = int(np.random.default_rng([purpose, seed, index]).integers(2**52))
+        episodes.append(Episode(road_map, episode_seed, *traffic_counts(road_map, density), name, condition=density))
+    return episodes
+
+
+@register("suite", "town")
+def town(
+    road_maps: Sequence[RoadMap], traffic: str, weather: str, episodes: int, seed: int, route_length: float, route_turns: int
+) -> Suite:
+    """Random routes in one density of traffic."""
+    chosen = town_episodes(road_maps, [traffic], weather, episodes, Purpose.TEST, seed)
+    names = ", ".join(road_map.name for road_map in road_maps)
+    routed = [replace(episode, route_length=route_length, route_turns=route_turns) for episode in chosen]
+    return Suite(f"{names}, {traffic} traffic, {weather} weather", routed)
+
+
+@register("suite", "nocrash")
+def nocrash(road_maps: Sequence[RoadMap], traffic: str, weather: str, episodes: int, seed: int, **routes: Any) -> Suite:
+    """The same routes in empty, regular and dense traffic: `episodes` of each, whatever `traffic` says."""
+    parts = [town(road_maps, density, weather, episodes, seed, **routes) for density in ("empty", "regular", "dense")]
+    names = ", ".join(road_map.name for road_map in road_maps)
+    return Suite(f"NoCrash-style: {names}, {weather} weather", [episode for part in parts for episode in part.episodes])
+
+
+def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:
+    """The scores of the suite's episodes in `store`, in all and by condition, with what a reader must know."""
+    trips = trips_of(entry.info for entry in store.entries)
+    by_condition: dict[str, list[Trip]] = {}
+    for episode, trip in zip(suite.episodes, trips, strict=True):
+        by_condition.setdefault(f"{episode.road_map.name}, {episode.condition}", []).append(trip)
+    return {
+        "suite": suite.title,
+        "simulator": store.entries[0].source,
+        **score(trips),
+        "conditions": {name: score(group) for name, group in by_condition.items()},
+        "notes": _caveats(suite.episodes, trips),
+    }
+
+
+def _caveats(episodes: Sequence[Episode], trips: Sequence[Trip]) -> list[str]:
+    notes = []
+    short = sum(
+        trip.turns < episode.route_turns or trip.route_length_m < episode.route_length - 0.01
+        for episode, trip in zip(episodes, trips, strict=True)
+    )
+    if short:
+        wanted = f"{episodes[0].route_length:g} m and {episodes[0].route_turns} turns"
+        notes.append(f"{short} of {len(trips)} routes fall short of {wanted}: the map offers none better.")
+    peopled = dict.fromkeys(episode.road_map for episode in episodes if episode.pedestrians)
+    notes += [
+        f"{road_map.name} has no sidewalks, so it has no pedestrians."
+        for road_map in peopled
+        if not network_of(road_map)["lanes"]["walkable"].any()
+    ]
+    return notes

@@ -1,0 +1,55 @@
+"""Heads: from features to an action, and the loss that trains them."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from drive_il.models.encoders import SPEED_SCALE, dense_layers
+from drive_il.registry import register
+from drive_il.scene.scene import Command
+
+ACTION_SCALE = (2.0, 0.04)  # m/s² and 1/m: errors of these sizes weigh the same
+HARDEST_BRAKING = 5.0  # m/s²; labels beyond it would swamp the rest
+_PLAN_POINTS = [0, 2, 4]  # of a label's path: 0, 4 and 9 m ahead
+_PLAN_SIZE = len(_PLAN_POINTS) + 2
+
+
+@register("head", "branched")
+class BranchedHead(nn.Module):
+    """A branch for each command, of which only the commanded one acts or learns (Codevilla et al., 2018).
+
+    As a side task it also predicts what the expert acted on: where the lane is, how fast it may be driven
+    and how near the next obstacle is. That teaches the encoder far more per frame than two actions do.
+    """
+
+    scale: torch.Tensor
+
+    def __init__(self, features: int, shared: int, hidden: int, plan_weight: float) -> None:
+        super().__init__()
+        self.plan_weight = plan_weight
+        self.shared = dense_layers([features, shared])
+        # All branches are evaluated as one layer, which is quicker than sorting a batch by command.
+        self.hidden = dense_layers([shared, len(Command) * hidden])
+        self.weight = nn.Parameter(torch.randn(len(Command), hidden, 2 + _PLAN_SIZE) * 0.02)
+        self.bias = nn.Parameter(torch.zeros(len(Command), 1, 2 + _PLAN_SIZE))
+        self.register_buffer("scale", torch.tensor(ACTION_SCALE))
+
+    def _outputs(self, features: torch.Tensor, command: torch.Tensor) -> torch.Tensor:
+        hidden = self.hidden(self.shared(features)).unflatten(1, (len(Command), -1)).transpose(0, 1)
+        return torch.baddbmm(self.bias, hidden, self.weight)[command, torch.arange(len(command), device=command.device)]
+
+    def forward(self, features: torch.Tensor, command: torch.Tensor) -> torch.Tensor:
+        """(batch, 2): acceleration in m/s², and curvature in 1/m."""
+        return self._outputs(features, command)[:, :2] * self.scale
+
+    def losses(self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """Absolute errors, by name. Their sum is minimised."""
+        free_speed, room, _ = label["pace"].unbind(dim=1)
+        nearness = 2 * (1 - room / 25).clamp(0, 1)
+        lane = label["path"][:, _PLAN_POINTS, 1] / label["path"].new_tensor([1.0, 1.5, 3.0])
+        action = label["action"].clamp(min=-HARDEST_BRAKING) / self.scale
+        target = torch.cat([action, lane, free_speed[:, None] / SPEED_SCALE, nearness[:, None]], dim=1)
+        errors = functional.smooth_l1_loss(self._outputs(features, command), target, reduction="none", beta=0.05).mean(dim=0)
+        return {"acceleration": errors[0], "curvature": errors[1], "plan": self.plan_weight * errors[2:].sum()}

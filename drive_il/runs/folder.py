@@ -1,0 +1,110 @@
+"""The folder that a command writes to: locked while in use, and never shared by two different runs."""
+
+import importlib.metadata
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from drive_il.errors import UserError
+from drive_il.files import PARTIAL_SUFFIX, read_versioned, write_versioned
+
+FORMAT_VERSION = 1
+RUN_FILE, LOCK_FILE = "run.json", ".lock"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's folder, and what lies where in it."""
+
+    path: Path
+
+    @property
+    def demonstrations(self) -> Path:
+        return self.path / "demonstrations"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "last.ckpt"
+
+    @property
+    def policy(self) -> Path:
+        return self.path / "policy"
+
+    @property
+    def episodes(self) -> Path:
+        return self.path / "episodes"
+
+    @property
+    def expert_episodes(self) -> Path:
+        return self.path / "expert_episodes"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    def has(self, name: str) -> bool:
+        return (self.path / f"{name}.json").is_file()
+
+    def read(self, name: str) -> dict[str, Any]:
+        """`run`, `summary` or `curves`."""
+        return read_versioned(self.path / f"{name}.json", FORMAT_VERSION)
+
+    def write(self, name: str, content: dict[str, Any]) -> None:
+        write_versioned(self.path / f"{name}.json", FORMAT_VERSION, content)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.read("summary")
+
+
+@contextmanager
+def claim(path: Path, command: str, config: Mapping[str, Any], identity: Mapping[str, Any]) -> Iterator[Run]:
+    """Lock the folder for a new run, or to resume the one in it.
+
+    `identity` is all that decides the result. A folder that holds anything else is refused untouched.
+    """
+    run, wanted = Run(path), json.loads(json.dumps({"command": command, **identity}))
+    _refuse_another(run, wanted)
+    lock = FileLock(path / LOCK_FILE, timeout=0)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout as error:
+        raise UserError(f"{path} is in use by another drive-il command.") from error
+    except OSError as error:
+        raise UserError(f"Cannot write to {path}: {error.strerror}.") from error
+    try:
+        _refuse_another(run, wanted)  # one may have come and gone since the first look
+        if not run.has("run"):
+            versions = {name: importlib.metadata.version(name) for name in ("drive-il", "torch", "numba", "numpy")}
+            run.write("run", {"command": command, "config": dict(config), "identity": wanted, "versions": versions})
+        yield run
+    finally:
+        lock.release()
+
+
+def _refuse_another(run: Run, wanted: dict[str, Any]) -> None:
+    advice = "Nothing was changed; choose another `out`."
+    if run.has("run"):
+        found = run.read("run").get("identity", {})
+        if found.get("command") != wanted["command"]:
+            raise UserError(f"{run.path} holds a different run, of `drive-il {found.get('command')}`. {advice}")
+        if changes := list(_differences(found, wanted)):
+            raise UserError(f"{run.path} holds a different run: {'; '.join(changes[:3])}. {advice}")
+    elif run.path.is_file():
+        raise UserError(f"{run.path} is a file, not a folder. {advice}")
+    elif run.path.exists() and any(entry.name not in (LOCK_FILE, RUN_FILE + PARTIAL_SUFFIX) for entry in run.path.iterdir()):
+        raise UserError(f"{run.path} holds files that are not a drive-il run. {advice}")
+
+
+def _differences(found: Any, wanted: Any, key: str = "") -> Iterator[str]:
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        for name in dict.fromkeys([*found, *wanted]):
+            yield from _differences(found.get(name), wanted.get(name), f"{key}.{name}" if key else name)
+    elif found != wanted:
+        yield f"{key} was {found!s:.40} and is now {wanted!s:.40}"

@@ -1,0 +1,156 @@
+"""Put moments of stored scenes back into a World, so that sensors can look at them again."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from drive_il.compute.kernel import kernel
+from drive_il.compute.random import mix
+from drive_il.compute.table import Array, Table, record
+from drive_il.drivers.expert import LABEL, PATH_POINTS, shift_label
+from drive_il.scene.scene import Scene
+from drive_il.sim.recorder import KEPT_RANGE_M
+from drive_il.world.dynamics import place, shows_brake_lights
+from drive_il.world.state import World
+from drive_il.world.weather import weather_index
+
+f32, i32, i8 = np.float32, np.int32, np.int8
+
+# Which moment to show, and how to change it. All zeros but `moment` shows it as it was.
+VIEW = record(
+    moment=np.int64,
+    left=f32,  # metres to move the seat's car
+    turn=f32,  # radians to turn it, to the left
+    speed=f32,  # its speed, if `new_speed`
+    appearance=i32,  # seeds all colours afresh, with `weather`, unless 0
+    weather=i8,
+    new_speed=i8,
+)
+MOMENT = record(frame=i32, row=i32, command=i8, speed=f32, label=(f32, LABEL.itemsize // 4))
+_FRAME = record(rows=(i32, 2), lights=(i32, 2), map=i32, weather=i8, appearance=i32, step=i32)
+_ROW = record(state=(f32, 5), speed_before=f32, agent=i32)
+_AGENT = record(size=(f32, 3), look=i32, kind=i8)
+
+
+class _Stored(NamedTuple):
+    moments: Array
+    frames: Array
+    rows: Array
+    agents: Array
+    lights: Array
+
+
+class Replay:
+    """Scenes with drives, decoded. Moments are numbered scene by scene, drive by drive, step by step.
+
+    `show` fills `world`, whose seat i sits in world i, and `labels`.
+    """
+
+    def __init__(self, scenes: Sequence[Scene], batch: int, device: torch.device) -> None:
+        road_maps = list(dict.fromkeys(scene.road_map for scene in scenes))
+        parts: list[_Stored] = []
+        counts = np.zeros(len(_Stored._fields), int)
+        for scene in scenes:
+            parts.append(_decode(scene, road_maps.index(scene.road_map), _Stored(*counts)))
+            counts += [len(table) for table in parts[-1]]
+        stored = _Stored(*(np.concatenate(tables, dtype=tables[0].dtype) for tables in zip(*parts, strict=True)))
+        parts.clear()
+        self.moments: np.ndarray = stored.moments
+        lights = torch.from_numpy(np.append(stored.lights, i8(0))).to(device)
+        self._stored = _Stored(*(Table(table, device) for table in stored[:-1]), lights)  # type: ignore[call-arg]
+        self.world = World(road_maps, batch, int(np.diff(stored.frames["rows"]).max()), batch, device)
+        self.labels = Table.zeros(LABEL, batch, device)
+        self._views = Table.zeros(VIEW, batch, device)
+
+    @property
+    def label_actions(self) -> np.ndarray:
+        """(moments, 2)."""
+        return np.ascontiguousarray(self.moments["label"]).view(LABEL)[:, 0]["action"]
+
+    def show(self, views: np.ndarray) -> None:
+        """`views` is (at most batch,) VIEW."""
+        if len(views) and not (0 <= views["moment"].min() and views["moment"].max() < len(self.moments)):
+            raise IndexError(f"there are {len(self.moments)} moments")
+        world = self.world
+        self._views.write(slice(len(views)), views)
+        _fill(len(views), world.device, self._views, self._stored, world.settings, world.bodies, world.lights, world.seats, self.labels)
+
+
+def _decode(scene: Scene, map_index: int, before: _Stored) -> _Stored:
+    """A scene's share of the tables, given how many rows they have `before` it."""
+    tracks = scene.tracks
+    assert tracks is not None
+    agent, step = tracks.rows()
+    order = np.argsort(step, kind="stable")
+    rows = np.zeros(len(order), _ROW)
+    speed = tracks.states[:, 4]
+    speed_before = np.where((np.diff(agent, prepend=-1) == 0) & (np.diff(step, prepend=0) == 1), np.roll(speed, 1), speed)
+    rows["state"], rows["speed_before"], rows["agent"] = tracks.states[order], speed_before[order], agent[order] + before.agents
+    agents = np.zeros(len(tracks.ids), _AGENT)
+    agents["size"], agents["look"], agents["kind"] = tracks.size, tracks.look, tracks.kind
+
+    lights = np.zeros((scene.steps, len(scene.road_map.signals)), i8) if scene.lights is None else scene.lights
+    frames = np.zeros(scene.steps, _FRAME)
+    frames["step"] = np.arange(scene.steps)
+    both_ends = frames["step"][:, None] + [0, 1]
+    frames["rows"] = np.searchsorted(step[order], both_ends) + before.rows
+    frames["lights"] = both_ends * lights.shape[1] + before.lights
+    frames["map"], frames["weather"], frames["appearance"] = map_index, weather_index(scene.weather), scene.appearance_seed
+
+    parts = []
+    for drive in scene.drives:
+        own = np.flatnonzero(rows["agent"] == drive.agent + before.agents)[: drive.steps]
+        labels, moments = np.zeros(drive.steps, LABEL), np.zeros(drive.steps, MOMENT)
+        labels["action"], labels["path"], labels["pace"] = drive.label, drive.path, drive.pace
+        moments["frame"], moments["row"] = np.arange(drive.steps) + before.frames, own + before.rows
+        moments["command"], moments["speed"] = drive.command, rows["state"][own, 4]
+        moments["label"] = labels.view(f32).reshape(drive.steps, -1)
+        parts.append(moments)
+    return _Stored(np.concatenate(parts, dtype=MOMENT), frames, rows, agents, lights.reshape(-1))
+
+
+@kernel(item_us=1.5)
+def _fill(
+    world: int, views: Array, stored: _Stored, settings: Array, bodies: Array, lights: Array, seats: Array, labels: Array
+) -> None:
+    view, setting, seat, label = views[world], settings[world], seats[world], labels[world]
+    moment = stored.moments[view.moment]
+    frame, own = stored.frames[moment.frame], stored.rows[moment.row].state
+    seat.world, seat.active, seat.command = world, 1, moment.command
+    setting.map, setting.active, setting.step, setting.seats = frame.map, 1, frame.step, 1
+    setting.weather = view.weather if view.appearance else frame.weather
+    setting.appearance = view.appearance if view.appearance else frame.appearance
+    for signal in range(frame.lights[1] - frame.lights[0]):
+        lights[world, signal] = stored.lights[frame.lights[0] + signal]
+
+    count = 0
+    for index in range(frame.rows[0], frame.rows[1]):
+        row = stored.rows[index]
+        state = row.state
+        if (state[0] - own[0]) ** 2 + (state[1] - own[1]) ** 2 < KEPT_RANGE_M**2:
+            body, agent = bodies[world, count], stored.agents[row.agent]
+            place(body, state[0], state[1], state[2], state[3])
+            body.speed, body.braking = state[4], shows_brake_lights(row.speed_before, state[4])
+            body.length, body.width, body.height = agent.size[0], agent.size[1], agent.size[2]
+            body.kind, body.look = agent.kind, mix(agent.look, view.appearance) if view.appearance else agent.look
+            if index == moment.row:
+                seat.agent = count
+            count += 1
+    for empty in range(count, setting.agents):
+        bodies[world, empty].kind = 0
+    setting.agents = count
+
+    values = moment.label
+    label.action[0], label.action[1] = values[0], values[1]
+    for index in range(PATH_POINTS):
+        label.path[index, 0], label.path[index, 1] = values[2 + 2 * index], values[3 + 2 * index]
+    for index in range(3):
+        label.pace[index] = values[2 + 2 * PATH_POINTS + index]
+    if view.left != 0 or view.turn != 0 or view.new_speed:
+        car = bodies[world, seat.agent]
+        place(car, car.x - view.left * car.sin, car.y + view.left * car.cos, car.z, car.heading + view.turn)
+        if view.new_speed:
+            car.speed = view.speed
+        shift_label(label, view.left, view.turn, car.speed)

@@ -1,0 +1,49 @@
+"""The one loop in which a driver drives."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+
+from drive_il.errors import UserError
+from drive_il.scene.scene import Control
+from drive_il.sensors.rig import Rig
+from drive_il.sim.driver import Driver, State
+from drive_il.sim.protocol import Episode, Simulator
+from drive_il.sim.recorder import Recorder
+
+
+@torch.no_grad()
+def rollout(
+    simulator: Simulator,
+    driver: Driver,
+    episodes: Sequence[Episode],
+    recorder: Recorder | None = None,
+    on_ended: Callable[[int], object] = lambda seats: None,
+) -> None:
+    """Play the episodes side by side to their ends. `on_ended` is told how many seats have just finished."""
+    simulator.reset(episodes, driver.control)
+    world, rig = simulator.world, Rig(driver.sensors)
+    seats = world.seats["active"].nonzero()[:, 0]
+    actions = torch.zeros((*world.seats.shape, 2), device=world.device)
+    first = torch.ones(len(seats), dtype=torch.bool, device=world.device)
+    state: State = None
+    if recorder:
+        recorder.note_world(seats)
+    while len(seats):
+        observation = rig.observe(world, seats)
+        if driver.control != Control.POLICY:
+            observation |= {name: simulator.labels[name][seats] for name in ("action", "pace")}
+        chosen, state = driver(observation, state, first)
+        if chosen.shape != (len(seats), 2):
+            raise UserError(f"The driver returned actions of shape {tuple(chosen.shape)} for {len(seats)} seats, not ({len(seats)}, 2).")
+        actions[seats] = chosen
+        if recorder:
+            recorder.note_actions(seats, chosen)
+        result = simulator.step(actions)
+        if recorder:
+            recorder.note_world(seats)
+        going_on = ~(result.terminated | result.truncated)[seats]
+        if not going_on.all():
+            on_ended(len(seats) - int(going_on.sum()))
+            seats, state = seats[going_on], None if state is None else state[going_on]
+        first = first.new_zeros(len(seats))

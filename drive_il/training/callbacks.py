@@ -1,0 +1,77 @@
+"""What happens around the optimiser's steps: progress, closed-loop validation and curves."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import nn
+
+from drive_il.errors import UserError
+from drive_il.progress import progress_bar
+from drive_il.runs.folder import Run
+
+Scores = dict[str, Any]
+LOSS_EVERY_STEPS = 50
+
+
+class Validation(pl.Callback):
+    """After each round, drive in the training towns, and remember the weights that drove best."""
+
+    def __init__(self, policy: nn.Module, validate: Callable[[], Scores], run: Run) -> None:
+        self.policy, self.validate, self.run = policy, validate, run
+        self.curves: dict[str, Any] = {"training": [], "validation": [], "chosen_step": 0}
+        self.best_weights: dict[str, torch.Tensor] = {}
+        self._losses: list[Mapping[str, torch.Tensor]] = []
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, index: int) -> None:
+        self._losses.append(outputs)
+        if len(self._losses) == LOSS_EVERY_STEPS or trainer.is_last_batch:
+            means = {name: torch.stack([losses[name] for losses in self._losses]).mean().item() for name in outputs}
+            if not all(map(math.isfinite, means.values())):
+                raise UserError(f"Training diverged by step {trainer.global_step}. Lower algorithm.learning_rate.")
+            self.curves["training"].append({"step": trainer.global_step, **means})
+            self._losses.clear()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self.policy.eval()
+        scores = self.validate()
+        self.policy.train()
+        rounds = self.curves["validation"]
+        if all(scores["driving_score"] >= earlier["driving_score"] for earlier in rounds):
+            self.best_weights = {name: value.to("cpu", copy=True) for name, value in self.policy.state_dict().items()}
+            self.curves["chosen_step"] = trainer.global_step
+        rounds.append({"step": trainer.global_step, **scores})
+        self.run.write("curves", self.curves)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"curves": self.curves, "best_weights": self.best_weights}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.curves, self.best_weights = state["curves"], state["best_weights"]
+
+
+class Progress(pl.Callback):
+    """One bar for the whole of training, with the latest loss and validation score."""
+
+    def __init__(self, steps: int, validation: Validation) -> None:
+        self.steps, self.validation = steps, validation
+
+    def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._bar = progress_bar("Training", self.steps, trainer.global_step, unit="step")
+
+    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, index: int) -> None:
+        self._bar.update()
+        if trainer.global_step % LOSS_EVERY_STEPS == 0:
+            self._show_latest()
+
+    def on_train_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
+        self._show_latest()
+        self._bar.close()
+
+    def _show_latest(self) -> None:
+        curves = self.validation.curves
+        latest = [f"loss {point['loss']:.2f}" for point in curves["training"][-1:]]
+        latest += [f"validation score {point['driving_score']:.0f}" for point in curves["validation"][-1:]]
+        self._bar.set_postfix_str(", ".join(latest), refresh=False)

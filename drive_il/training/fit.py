@@ -1,0 +1,69 @@
+"""Run Lightning's Trainer on an algorithm, in rounds that can be resumed."""
+
+import io
+import logging
+import pickle
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from drive_il.errors import UserError
+from drive_il.files import write_atomically
+from drive_il.models.policy import Policy
+from drive_il.runs.folder import Run
+from drive_il.training.callbacks import Progress, Scores, Validation
+
+
+class _SafeCheckpoints(TorchCheckpointIO):
+    """Written atomically, and read without running code."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+        buffer = io.BytesIO()
+        torch.save(checkpoint, buffer)
+        write_atomically(Path(path), buffer.getvalue())
+
+    def load_checkpoint(self, path: str | Path, map_location: Any = None, weights_only: bool | None = None) -> dict[str, Any]:
+        try:
+            return torch.load(path, map_location="cpu", weights_only=True)
+        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
+            raise UserError(f"{path} is damaged, or holds code. Delete it to train from the start.") from error
+
+
+def fit(
+    algorithm: pl.LightningModule, policy: Policy, rounds: int, round_steps: int, validate: Callable[[], Scores], run: Run,
+    device: torch.device,
+) -> None:  # fmt: skip
+    """Leaves in `policy` the weights of the round that drove best. The algorithm makes its own batches."""
+    validation = Validation(policy, validate, run)
+    checkpoints = ModelCheckpoint(run.path, run.checkpoint.stem, save_on_train_epoch_end=True, enable_version_counter=False)
+    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            # They advise on choices that are deliberate here, such as the CPU, or a folder that is not empty.
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            trainer = pl.Trainer(
+                accelerator=device.type,
+                devices=1,
+                max_epochs=rounds,
+                logger=False,
+                enable_progress_bar=False,
+                enable_model_summary=False,
+                callbacks=[validation, Progress(rounds * round_steps, validation), checkpoints],
+                plugins=[_SafeCheckpoints(), LightningEnvironment()],
+            )
+            trainer.fit(algorithm, range(round_steps), ckpt_path=run.checkpoint if run.checkpoint.exists() else None)
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+    policy.load_state_dict(validation.best_weights)
+    policy.eval()

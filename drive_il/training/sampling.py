@@ -1,0 +1,17 @@
+"""The settings of training batches, apart from the code so that a config is checked without PyTorch."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Sampling:
+    """How moments are drawn from the demonstrations, and changed."""
+
+    batch_size: int = 128
+    balance: float = 0.5  # a kind of moment is drawn in proportion to its count to the power 1 - balance
+    shift_share: float = 0.6  # of samples seen from another pose, and labelled for it
+    shift_metres: float = 1.2  # at most, sideways
+    shift_degrees: float = 14.0
+    new_speed_share: float = 0.6  # of samples given another speed, and labelled for it
+    augment: bool = True  # a new training weather and colours for each sample, and photometric noise
+    pool_steps: int = 1_000_000  # of driving held in memory at once

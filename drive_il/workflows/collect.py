@@ -1,0 +1,44 @@
+"""`collect`: the expert's demonstrations, into a store."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from drive_il.errors import UserError
+from drive_il.evaluation.suites import Purpose, town_episodes
+from drive_il.runs.folder import LOCK_FILE, RUN_FILE
+from drive_il.scene.roadmap import RoadMap
+from drive_il.scene.store import SceneStore
+from drive_il.sim.driver import NoisyExpert
+from drive_il.sim.play import play_into
+from drive_il.sim.protocol import Episode
+from drive_il.workflows.config import CollectConfig, Collecting
+from drive_il.workflows.setup import claim_run, simulator_maker, within_seconds
+from drive_il.workflows.towns import names_by_key, training_towns
+
+
+def collect(config: CollectConfig) -> SceneStore:
+    if config.driver != "expert":
+        raise UserError(f"Only driver=expert demonstrates. To record {config.driver}, use `drive-il evaluate`.")
+    road_maps = training_towns(config)
+    episodes = demonstration_episodes(config, road_maps)
+    with claim_run("collect", config, episodes, train_towns=list(names_by_key(road_maps))) as run:
+        return demonstrate(config, episodes, run.path)
+
+
+def demonstration_episodes(config: Collecting, road_maps: Sequence[RoadMap]) -> list[Episode]:
+    wanted = config.demonstrations
+    if not wanted.traffic:
+        raise UserError("demonstrations.traffic needs at least one of empty, regular and dense.")
+    seconds = min(wanted.seconds, config.budget.episode_seconds)
+    worlds = math.ceil(min(config.hours, config.budget.hours) * 3600 / (wanted.seats * seconds) - 1e-9)
+    episodes = town_episodes(road_maps, wanted.traffic, wanted.weather, worlds, Purpose.DEMONSTRATION, config.seed)
+    return within_seconds([replace(episode, seats=wanted.seats) for episode in episodes], seconds)
+
+
+def demonstrate(config: Collecting, episodes: Sequence[Episode], folder: Path) -> SceneStore:
+    store = SceneStore.open_for_writing(folder, beside=(RUN_FILE, LOCK_FILE))
+    rate = config.demonstrations.steering_noise
+    play_into(store, simulator_maker(config), lambda batch: NoisyExpert(batch, rate), episodes, "Demonstrating")
+    return store

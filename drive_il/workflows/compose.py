@@ -1,0 +1,110 @@
+"""From Hydra overrides to a checked, typed config, with Hydra's errors put plainly."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from drive_il.errors import UserError, unknown
+from drive_il.workflows.config import LIMITS, SCHEMAS
+
+# Left bare, Hydra rejects `é`, `,` and `=` in these, and turns `2024_01` into a number.
+TEXT_KEYS = ("data", "towns", "map", "driver", "init", "out")
+
+for _command, _schema in SCHEMAS.items():
+    ConfigStore.instance().store(f"{_command}_schema", _schema)
+
+
+def as_overrides(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
+    """Python keywords as overrides. A nested mapping sets the keys inside a section."""
+    overrides = []
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            overrides += as_overrides(value, f"{prefix}{key}.")
+        elif value is not None:
+            text = os.fspath(value) if isinstance(value, os.PathLike) else str(list(value) if isinstance(value, tuple) else value)
+            overrides.append(f"{prefix}{key}={text}")
+    return overrides
+
+
+def compose(command: str, overrides: Sequence[str]) -> Any:
+    """An instance of the command's schema."""
+    config = _compose(command, overrides)
+    for key in OmegaConf.missing_keys(config):
+        raise UserError(f"`drive-il {command}` needs {key}=…")
+    try:
+        for key, (least, greatest) in LIMITS.items():
+            value = OmegaConf.select(config, key)
+            if value is not None and not (isinstance(value, int | float) and least <= value <= greatest):
+                raise UserError(f"{key} must be a number from {least:g} to {greatest:g}, not {value}.")
+        return OmegaConf.to_object(config)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+
+
+def describe(command: str, overrides: Sequence[str]) -> str:
+    """Every setting, as YAML."""
+    return OmegaConf.to_yaml(_compose(command, overrides))
+
+
+def _compose(command: str, overrides: Sequence[str]) -> DictConfig:
+    # The caller may be a Hydra application itself.
+    theirs, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    try:
+        with hydra.initialize_config_module("drive_il.conf", version_base="1.3"):
+            _check_keys(command, overrides)
+            return hydra.compose(command, [_quoted(override) for override in overrides])
+    except (HydraException, OmegaConfBaseException) as error:
+        raise _explain(error) from error
+    finally:
+        GlobalHydra.instance().hydra = theirs
+
+
+def _quoted(override: str) -> str:
+    key, _, value = override.partition("=")
+    if key not in TEXT_KEYS:
+        return override
+    if not value:
+        raise UserError(f"{key}= needs a value.")
+    text = os.path.expanduser(value).replace("${", r"\${")  # noqa: PTH111  (it may not be a path)
+    return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
+
+
+def _check_keys(command: str, overrides: Sequence[str]) -> None:
+    """Name the nearest valid key or preset; Hydra would suggest adding the mistyped one with a plus."""
+    loader = GlobalHydra.instance().config_loader()
+    groups = {group for group in hydra.compose(command, return_hydra_config=True).hydra.runtime.choices if "/" not in group}
+    for override in overrides:
+        if "=" not in override and not override.startswith("~"):
+            raise UserError(f"'{override}' is not of the form key=value.")
+    pairs = [override.partition("=")[::2] for override in overrides]
+    presets = [(key, value) for key, value in pairs if key in groups]
+    for key, value in presets:
+        if value not in loader.get_group_options(key):
+            raise unknown(key, value, loader.get_group_options(key))
+    known = {*groups, *_keys(OmegaConf.to_container(hydra.compose(command, ["=".join(pair) for pair in presets])))}
+    for key, _ in pairs:
+        if key not in known and not key.startswith(("+", "~")):
+            by_last_part = {name.rpartition(".")[2]: name for name in sorted(known, reverse=True)}
+            near = difflib.get_close_matches(key, known, 1, 0.75) or [by_last_part[name] for name in difflib.get_close_matches(key.rpartition(".")[2], by_last_part, 1)]
+            hint = f"Did you mean '{near[0]}'?" if near else f"`drive-il {command} --help` lists the main ones."
+            raise UserError(f"Unknown config key '{key}' for {command}. {hint}")
+
+
+def _keys(section: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in section.items() if isinstance(section, dict) else ():
+        yield prefix + key
+        yield from _keys(value, f"{prefix}{key}.")
+
+
+def _explain(error: Exception) -> UserError:
+    lines = [str(cause).strip().splitlines()[0] for cause in (error, error.__cause__) if cause and str(cause).strip()]
+    return UserError(": ".join(dict.fromkeys(lines)))

@@ -1,0 +1,119 @@
+"""The settings of each command. `conf/` holds the presets that fill them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from omegaconf import MISSING
+
+from drive_il.training.sampling import Sampling
+
+
+@dataclass
+class Budget:
+    """Ceilings on whatever else is asked for."""
+
+    hours: float = 1e9
+    steps: int = 10**12
+    episodes: int = 10**9
+    episode_seconds: float = 1e8
+
+
+@dataclass
+class Common:
+    out: str = MISSING
+    seed: int = 0
+    device: str = "auto"
+    towns: str | None = None  # a folder of .xodr files; without it, towns are generated
+    expert_speed: float | None = None  # km/h that the expert keeps under, besides the speed limit
+    sim: dict[str, Any] = MISSING
+    budget: Budget = field(default_factory=Budget)
+
+
+@dataclass
+class Demonstrations:
+    traffic: list[str] = field(default_factory=lambda: ["regular", "dense"])  # worlds take them in turn
+    weather: str = "train"
+    seats: int = 16  # demonstrators in each world, besides its traffic
+    seconds: float = 60.0  # that each world runs
+    steering_noise: float = 0.1  # pulses a second
+
+
+@dataclass
+class Collecting(Common):
+    train_towns: Any = None  # a name or a list of names
+    hours: float = 1.0  # of driving, over all demonstrators
+    demonstrations: Demonstrations = field(default_factory=Demonstrations)
+
+
+@dataclass
+class Testing(Common):
+    suite: dict[str, Any] = MISSING
+    test_towns: Any = None
+    map: str | None = None  # one .xodr file, in place of test_towns
+    traffic: str = "regular"
+    weather: str = "test"
+    episodes: int = 100
+
+
+@dataclass
+class Validation:
+    """Closed-loop driving in the training towns, after each round of training."""
+
+    rounds: int = 3
+    episodes: int = 32
+    traffic: str = "regular"
+    seconds: float = 150.0
+
+
+@dataclass
+class CollectConfig(Collecting):
+    driver: str = "expert"
+
+
+@dataclass
+class EvaluateConfig(Testing):
+    driver: str = MISSING  # expert, reckless, or a run's folder
+
+
+@dataclass
+class TrainConfig(Collecting, Testing):
+    data: str | None = None  # a store to learn from, in place of fresh demonstrations
+    init: str | None = None  # a run whose weights to start from
+    steps: int = MISSING
+    policy: dict[str, Any] = MISSING
+    algorithm: dict[str, Any] = MISSING
+    sampling: Sampling = field(default_factory=Sampling)
+    validation: Validation = field(default_factory=Validation)
+
+
+SCHEMAS = {"collect": CollectConfig, "evaluate": EvaluateConfig, "train": TrainConfig}
+
+# The least and the greatest value of each number.
+LIMITS: dict[str, tuple[float, float]] = {
+    "seed": (0, 2**32 - 1),
+    "expert_speed": (5, 300),
+    "hours": (1e-4, 10_000),
+    "episodes": (1, 100_000),
+    "steps": (1, 10**9),
+    "suite.route_length": (10, 5_000),
+    "suite.route_turns": (0, 50),
+    "demonstrations.seats": (1, 256),
+    "demonstrations.seconds": (0.1, 600),
+    "demonstrations.steering_noise": (0, 10),
+    "validation.rounds": (1, 10_000),
+    "validation.episodes": (1, 10_000),
+    "validation.seconds": (0.1, 3_600),
+    "sampling.batch_size": (2, 65_536),
+    "sampling.balance": (0, 1),
+    "sampling.shift_share": (0, 1),
+    "sampling.shift_metres": (0, 4),
+    "sampling.shift_degrees": (0, 90),
+    "sampling.new_speed_share": (0, 1),
+    "sampling.pool_steps": (1, 10**8),
+    "algorithm.learning_rate": (0, 10),
+    "algorithm.weight_decay": (0, 10),
+    "budget.hours": (1e-4, 1e9),
+    "budget.steps": (1, 10**12),
+    "budget.episodes": (1, 10**9),
+    "budget.episode_seconds": (0.1, 1e8),
+}
