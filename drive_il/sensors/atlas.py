@@ -176,7 +176,7 @@ def _middle_of_lines(poses: np.ndarray, signal: np.ndarray, stop_lines: np.ndarr
 
 
 def _signals(road_map: RoadMap, poles: np.ndarray, stop_lines: np.ndarray) -> list[np.ndarray]:
-    """Poles, with a head or sign on each, and for lights across a junction an arm with a second head."""
+    """Poles, each with its sign or head. Across a junction, the head hangs over the road from an arm."""
     signal = poles["signal"]
     kind = road_map.signals.kind[signal]
     speed = np.abs(road_map.signals.speed[signal, None] * 3.6 - np.array(SPEEDS_KMH)).argmin(axis=1)
@@ -198,7 +198,7 @@ def _signals(road_map: RoadMap, poles: np.ndarray, stop_lines: np.ndarray) -> li
     hanging["x"], hanging["y"] = offset_xy(masts, 0, span).T
     hanging["signal"] = masts["signal"]
     posts = _things(poles, Shape.POLE, (POLE_M, POLE_M, np.where(is_mast, arm_z + POLE_M, POST_HEAD_M)))
-    return [posts, heads, arms, hanging]
+    return [posts, heads[~is_mast], arms, hanging]
 
 
 def _painted_stops(road_map: RoadMap, stop_lines: np.ndarray) -> np.ndarray:
@@ -209,8 +209,9 @@ def _painted_stops(road_map: RoadMap, stop_lines: np.ndarray) -> np.ndarray:
     poses["x"], poses["y"], poses["z"] = signals.position[painted].T
     poses["cos"], poses["sin"] = np.cos(heading), np.sin(heading)
     # Maps put the word on its stop line. It is legible only short of it.
-    to_line = _middle_of_lines(poses, np.flatnonzero(painted), stop_lines)[0]
-    poses["x"], poses["y"] = offset_xy(poses, np.clip(to_line - 2.0, -4.0, 0.0), 0).T
+    forward, left = seen_from(poses[:, None], stop_lines)
+    overlap = (2.0 - forward) * ((np.abs(forward) < 2.0) & (np.abs(left) < 2.0))
+    poses["x"], poses["y"] = offset_xy(poses, -overlap.max(axis=1, initial=0), 0).T
     return _things(poses, Shape.PAINTED_STOP, (2.6, 2.6, 1), 1.5 * PAINT_LIFT_M)
 
 

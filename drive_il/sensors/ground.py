@@ -102,6 +102,7 @@ def _lane_faces(lanes: Lanes, terrain: Terrain) -> np.ndarray:
     ]  # under the gaps between a junction's lanes
     shoulders = np.concatenate([quads[~raised & ~driven], aprons]) - 0.01 * UP
     sidewalks = quads[raised] + KERB_M * UP
+    decks = quads - 0.03 * UP
     clearance = (quads[..., 2] - terrain.height_at(quads[..., :2])).max(axis=1)
     return join_faces(
         make_faces(quads[driven & ~paved_over], Material.ROAD, Tag.ROAD, one_sided=False, layer=Layer.ROAD),
@@ -110,8 +111,8 @@ def _lane_faces(lanes: Lanes, terrain: Terrain) -> np.ndarray:
         make_faces(shoulders, Material.SHOULDER, Tag.ROAD, 90, one_sided=False),
         make_faces(sidewalks, Material.SIDEWALK, Tag.SIDEWALK, 110, one_sided=False),
         make_faces(_skirts(sidewalks, KERB_M + 0.05), Material.KERB, Tag.SIDEWALK, 45),
-        make_faces(_skirts(quads[clearance > 0.4] - 0.03 * UP, DECK_M), Material.CONCRETE, Tag.BRIDGE),
-        make_faces(quads[clearance > 2.5, ::-1] - DECK_M * UP, Material.CONCRETE, Tag.BRIDGE),
+        make_faces(_skirts(decks[clearance > 0.4], DECK_M), Material.CONCRETE, Tag.BRIDGE),
+        make_faces(decks[clearance > 2.5, ::-1] - DECK_M * UP, Material.CONCRETE, Tag.BRIDGE),
     )
 
 

@@ -44,7 +44,9 @@ def street(grade=0.0, signal=None, bridge_x=None):
     count = int(signal is not None)
     zeros, indices = np.zeros(count, np.float32), np.zeros(count, np.int32)
     position = np.float32([[STOP_X, POLE_Y, grade * STOP_X]])[:count]
-    signals = Signals(np.int8([signal] * count), position, zeros, zeros > 0, zeros, indices, indices)
+    signals = Signals(
+        np.int8([signal] * count), position, zeros, zeros > 0, zeros + 60 / 3.6, indices, indices
+    )
     stop_lines = StopLines(indices, zeros + STOP_X, indices)
     return RoadMap("street", np.zeros(3), lanes, paint, Polylines.of([]), signals, stop_lines, False)
 

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import cKDTree
-from sensors.streets import CAR, STOP_X, body, crowd, sense, street, worlds_of
+from sensors.streets import CAR, POLE_Y, STOP_X, body, crowd, sense, street, worlds_of
 
 from drive_il.datasets.opendrive import read_opendrive
 from drive_il.datasets.towns import generate_town
@@ -204,3 +204,27 @@ def test_rain_and_augmentation_leave_classes_and_depth_alone():
         dry = sense(world, mode=mode)
         world.settings["weather"][:] = [weather.name for weather in WEATHERS].index("HardRainNoon")
         np.testing.assert_array_equal(sense(world, mode=mode, augment=True), dry)
+
+
+@pytest.mark.parametrize(
+    "kind, area, red_share",
+    [
+        (SignalKind.STOP, 0.83, (0.7, 0.9)),
+        (SignalKind.YIELD, 0.45, (0.4, 0.7)),
+        (SignalKind.SPEED, 0.79, (0.3, 0.45)),
+    ],
+)
+def test_a_sign_has_its_outline_and_its_red_on_the_front_only(kind, area, red_share):
+    """`area` is the share of its square that an octagon, this triangle or a disc fills."""
+    rows = [[body(STOP_X - 3, POLE_Y)], [body(STOP_X + 3, POLE_Y, math.pi)]]
+    world, options = (
+        worlds_of([street(signal=kind)], rows),
+        {"width": 160, "height": 160, "z": 2.5, "fov": 30},
+    )
+    plate = sense(world, mode="semantic", **options) == Tag.TRAFFIC_SIGN
+    red, green, _ = np.moveaxis(sense(world, **options).astype(int), -1, 0)
+    side = 0.9 / 2.4 * 80 / math.tan(math.radians(15))
+    assert plate[0].sum() / side**2 == pytest.approx(area, abs=0.04)
+    assert red_share[0] < (red > 2 * green)[0][plate[0]].mean() < red_share[1]
+    assert plate[1].any()
+    assert not (red > 2 * green)[1][plate[1]].any()
