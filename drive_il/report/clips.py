@@ -17,7 +17,7 @@ from drive_il.world.referee import STANDING_SPEED
 CLIP_STEPS = 120
 LEAD_STEPS = 90  # of them, before the moment that the clip is about
 REACH_M = 32.0  # from the car to each side of the top-down view
-MAX_AGENTS = 40  # in a frame, the nearest first
+MAX_AGENTS = 100  # in a frame, the nearest first
 SLOW_KINDS = ("vehicle_blocked", "route_timeout")  # called long after whatever went wrong
 
 
@@ -32,7 +32,6 @@ def make_clip(pick: Pick, scene: Scene, views: Views, painter: TownPainter) -> d
     low, high = shown[:, :2].min(axis=0) - REACH_M, shown[:, :2].max(axis=0) + REACH_M
     assert scene.tracks is not None
     return {
-        "steps": list(steps),
         "frameSeconds": steps.step * STEP_S,
         "times": _rounded(np.array(steps) * STEP_S, 1),
         "keyFrame": min((moment - first) // steps.step, len(steps) - 1),
@@ -59,12 +58,12 @@ def _key_moment(pick: Pick, own: np.ndarray) -> tuple[int, str]:
         return pick.event["step"], pick.title
     if pick.outcome.trip.success:
         turning = np.abs(np.diff(np.unwrap(own[:, 3]), prepend=own[0, 3]))
-        return int(turning.argmax()), "Its sharpest turn"
+        return int(turning.argmax()), "Sharpest turn"
     moving = np.flatnonzero(own[:, 4] >= STANDING_SPEED)
     if not len(moving):
-        return 0, "Never moved off"
+        return 0, "Stood from the start"
     if moving[-1] < len(own) - 1:
-        return int(moving[-1]) + 1, "Came to its last stop"
+        return int(moving[-1]) + 1, "Stopped for good"
     return len(own) - 1, pick.title
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from drive_il.report.pictures import data_uri
@@ -26,7 +27,7 @@ STYLE: Any = {
     "axes.grid": True,
     "axes.titlelocation": "left",
     "axes.titleweight": "bold",
-    "axes.prop_cycle": matplotlib.cycler(color=["#f08c00", "#0c9c8c", "#7048e8", "#c2188b", "#8a4b1f"]),
+    "axes.prop_cycle": cycler("color", ["#f08c00", "#0c9c8c", "#7048e8", "#c2188b", "#8a4b1f"]),
     "grid.color": "#eceff3",
     "xtick.color": EXPERT_COLOUR,
     "ytick.color": EXPERT_COLOUR,
@@ -66,7 +67,7 @@ def _draw_losses(axes: Axes, points: Sequence[Mapping[str, float]]) -> None:
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
-    axes.legend(loc="upper right", ncols=2)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1)
 
 
 def _draw_validation(axes: Axes, rounds: Sequence[Mapping[str, Any]], chosen_step: int) -> None:

@@ -50,12 +50,12 @@ class TownPainter:
         low, high = places.min(axis=0), places.max(axis=0)
         margin = np.maximum(0.02 * (high - low).max(), ((high - low).max() / 2 - (high - low)) / 2)
         added: list[Any] = [
-            *axes.fill([0, 1, 1, 0], [0, 0, 1, 1], GROUND, alpha=0.6, transform=axes.transAxes, zorder=1),
-            axes.add_collection(LineCollection(paths, colors=DRIVER_COLOUR, linewidths=1.0, alpha=0.5)),
+            *axes.fill([0, 1, 1, 0], [0, 0, 1, 1], GROUND, alpha=0.65, transform=axes.transAxes, zorder=1),
+            axes.add_collection(LineCollection(paths, colors=DRIVER_COLOUR, linewidths=1.3, alpha=0.4)),
         ]
         for name, kind in reversed(INFRACTIONS.items()):
             x, y = ([event[axis] for event in events if event["kind"] == name] for axis in "xy")
-            added.append(axes.scatter(x, y, 60, kind.colour, marker=kind.marker, ec="w", lw=0.8, zorder=3))
+            added.append(axes.scatter(x, y, 120, kind.colour, marker=kind.marker, ec="w", lw=0.8, zorder=3))
         low, high = low - margin, high + margin
         picture = self._paint(low, high, OVERVIEW_PX / (high - low).max())
         for artist in added:

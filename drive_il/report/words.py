@@ -12,14 +12,14 @@ class Kind(NamedTuple):
 
 
 INFRACTIONS = {  # the gravest first
-    "collisions_pedestrian": Kind("Hit a pedestrian", "#c2188b", "o", "●"),
+    "collisions_pedestrian": Kind("Hit a pedestrian", "#c2188b", "P", "✚"),
     "collisions_vehicle": Kind("Hit a vehicle", "#e02d2d", "o", "●"),
-    "collisions_layout": Kind("Hit a fixed object", "#8a4b1f", "o", "●"),
+    "collisions_layout": Kind("Hit a fixed object", "#8a4b1f", "s", "■"),
     "red_light": Kind("Ran a red light", "#f08c00", "^", "▲"),
     "stop_infraction": Kind("Ran a stop sign", "#c9a400", "v", "▼"),
     "route_dev": Kind("Left the route", "#7048e8", "D", "◆"),
     "vehicle_blocked": Kind("Stood for three minutes", "#1c2330", "s", "■"),
-    "route_timeout": Kind("Ran out of time", "#5c7cfa", "s", "■"),
+    "route_timeout": Kind("Ran out of time", "#3f8f2f", "X", "✖"),
     "outside_route_lanes": Kind("Drove outside its lanes", "#0c9c8c", "D", "◆"),
 }
 ENDINGS = {

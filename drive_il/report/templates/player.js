@@ -99,7 +99,7 @@ function show(index) {
   drawAbove(one(".above canvas"));
   one("#command").textContent = commands[clip.command[frame]];
   one("#clock").textContent = `${clip.times[frame].toFixed(1)} s`;
-  Object.assign(one("#caption"), { textContent: clip.caption, hidden: frame < clip.keyFrame });
+  one("#caption").textContent = clip.caption + ` at ${clip.times[clip.keyFrame].toFixed(1)} s`;
 }
 
 function pause() {
@@ -109,21 +109,26 @@ function pause() {
 }
 
 function play() {
-  const last = clip.steps.length - 1;
+  const last = clip.times.length - 1;
   if (fresh || frame === last) show(0);
   fresh = false;
-  timer = setInterval(() => (frame < last ? show(frame + 1) : pause()), 1000 * clip.frameSeconds);
+  const first = frame, began = performance.now();
+  timer = setInterval(() => { // by the clock, so that a slow machine skips frames and keeps the speed true
+    const due = Math.min(first + Math.floor((performance.now() - began) / 1000 / clip.frameSeconds), last);
+    if (due !== frame) show(due);
+    if (due === last) pause();
+  }, 20);
   playButton.textContent = "Pause";
 }
 
-// A clip opens on its key moment, and then plays from its start.
+// A clip opens a second before its key moment, and then plays from its start.
 function choose(index) {
   pause();
   clip = clips[index];
   fresh = true;
   tabs.forEach((tab, other) => tab.setAttribute("aria-pressed", other === index));
-  scrubber.max = clip.steps.length - 1;
-  show(clip.keyFrame);
+  scrubber.max = clip.times.length - 1;
+  show(Math.max(clip.keyFrame - Math.round(1 / clip.frameSeconds), 0));
 }
 
 tabs.forEach((tab, index) => tab.addEventListener("click", () => choose(index)));
