@@ -38,7 +38,9 @@ def touching(bodies, cars):
     xy = np.stack([bodies["x"], bodies["y"]], axis=1)
     a, b = KDTree(xy, balanced_tree=False).query_pairs(6.0, output_type="ndarray").T
     a, b = a[a < cars], b[a < cars]
-    present = (bodies["kind"][a] > 0) & (bodies["kind"][b] > 0) & (np.abs(bodies["z"][a] - bodies["z"][b]) < 2.5)
+    present = (
+        (bodies["kind"][a] > 0) & (bodies["kind"][b] > 0) & (np.abs(bodies["z"][a] - bodies["z"][b]) < 2.5)
+    )
     # Most neighbours are side by side, with a clear strip between them.
     turn = bodies["heading"][b] - bodies["heading"][a]
     aside = ((xy[b] - xy[a]) @ [1, 1j] * np.exp(-1j * bodies["heading"][a])).imag
@@ -62,7 +64,9 @@ def measure(road_map, minutes, seed):
         bodies = simulator.world.bodies.read(0)
         now = bodies[:cars]
         moved = np.hypot(now["x"] - before["x"], now["y"] - before["y"])
-        jumped = (moved > np.maximum(now["speed"], before["speed"]) * STEP_S + 0.01) | (now["kind"] != before["kind"])
+        jumped = (moved > np.maximum(now["speed"], before["speed"]) * STEP_S + 0.01) | (
+            now["kind"] != before["kind"]
+        )
         health.jumps += int(jumped.sum())
         health.km += float(moved[~jumped].sum()) / 1000
         standing = np.where(now["speed"] < 0.1, standing + STEP_S, 0)

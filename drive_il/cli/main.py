@@ -29,7 +29,9 @@ _COMMANDS = {
 
 
 def _presets(group: str) -> str:
-    names = sorted(file.name.removesuffix(".yaml") for file in (resources.files("drive_il.conf") / group).iterdir())
+    names = sorted(
+        file.name.removesuffix(".yaml") for file in (resources.files("drive_il.conf") / group).iterdir()
+    )
     return f"  {group}: {', '.join(names)}"
 
 

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 def _cells(scores: dict[str, Any]) -> list[str]:
     cells = []
-    for key, scale, unit in (("driving_score", 1, ""), ("success_rate", 100, "%"), ("route_completion", 100, "%")):
+    for key, scale, unit in (
+        ("driving_score", 1, ""),
+        ("success_rate", 100, "%"),
+        ("route_completion", 100, "%"),
+    ):
         low, high = (scale * end for end in scores["intervals"][key])
         cells.append(f"{scale * scores[key]:.1f}{unit} ({low:.0f}–{high:.0f})")
     return cells
@@ -27,10 +31,17 @@ def print_scores(run: "Run") -> None:
             table.add_row(f"  {name}", *_cells(scores))
     if "expert" in summary:
         table.add_row("expert", *_cells(summary["expert"]))
-    print(f"\n{summary['suite']}: {summary['episodes']} episodes in the {summary['simulator']} simulator (95% intervals)")
+    print(
+        f"\n{summary['suite']}: {summary['episodes']} episodes in the {summary['simulator']} simulator (95% intervals)"
+    )
     Console(markup=False, highlight=False, emoji=False).print(table)
     infractions = [f"{kind} {count}" for kind, count in summary["infractions"].items() if count]
-    print(f"Infractions: {', '.join(infractions) or 'none'}", *summary["notes"], f"Report: {run.report}", sep="\n")
+    print(
+        f"Infractions: {', '.join(infractions) or 'none'}",
+        *summary["notes"],
+        f"Report: {run.report}",
+        sep="\n",
+    )
 
 
 def print_store(store: "SceneStore") -> None:

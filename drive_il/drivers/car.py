@@ -17,7 +17,9 @@ from drive_il.world.roads import FAR, Roads, neighbour, segment_at
 EXPERT_HORIZON_M = 40.0  # even at rest, so that its labels hold at other speeds too
 REROUTE_STEPS = 20
 
-Obstacle = tuple[float, float]  # how far a car may go before it is at its standing gap, and that thing's speed
+Obstacle = tuple[
+    float, float
+]  # how far a car may go before it is at its standing gap, and that thing's speed
 
 
 @helper
@@ -35,7 +37,14 @@ def _as_obstacle(body: Record, mind: Record, leader: Record, apart: float) -> Ob
 
 @inline
 def think(
-    index: Occupancy, roads: Roads, lights: Array, legs: Array, agent: int, body: Record, mind: Record, step: int
+    index: Occupancy,
+    roads: Roads,
+    lights: Array,
+    legs: Array,
+    agent: int,
+    body: Record,
+    mind: Record,
+    step: int,
 ) -> tuple[float, Obstacle]:
     """Decide on lanes, rights of way and steering. Returns the free speed, and what holds the car up."""
     horizon = asking_distance(body.speed) + 7
@@ -47,16 +56,18 @@ def think(
 
     lane = roads.lanes[mind.path[0]]
     if lane.left >= 0 or lane.right >= 0:
-        consider_change(index, roads, agent, body, mind, step, obstacle[0], obstacle[1])
+        consider_change(index, roads, legs, agent, body, mind, step, obstacle[0], obstacle[1])
         side = 1 * mind.aim if mind.aim != 0 or abs(mind.offset) < ASTRAY_M else 1 if mind.offset > 0 else -1
         if side != 0 and neighbour(lane, side) >= 0:
             beside, beside_apart = leader_of(index, roads, agent, mind, side, horizon)
-            obstacle = more_pressing(body, mind, obstacle, _as_obstacle(body, mind, index.occupants[beside], beside_apart))
+            obstacle = more_pressing(
+                body, mind, obstacle, _as_obstacle(body, mind, index.occupants[beside], beside_apart)
+            )
 
     to_change = room_to_change(roads, body, mind)
     to_gate, road_full = negotiate(index, roads, lights, agent, body, mind, horizon, apart + leader.free_run)
     obstacle = more_pressing(body, mind, obstacle, (min(to_gate, to_change), 0.0))
-    if mind.seat < 0 and mind.held[1] == 0 and mind.asks[1] == 0:
+    if mind.seat < 0 and mind.holds <= 1 and mind.asks[1] == 0:
         nearing = mind.chose == 0 and lane.in_junction == 0 and lane.length - mind.distance < horizon + 10
         waiting = road_full or (to_gate < 10 and mind.standing % (3 * REROUTE_STEPS) == REROUTE_STEPS - 1)
         if nearing or (waiting and mind.standing % REROUTE_STEPS == REROUTE_STEPS - 1):
@@ -75,7 +86,10 @@ def _free_speed(roads: Roads, mind: Record, horizon: float) -> float:
     # IDM trails a falling limit, so it is given the limit a little further on.
     lead = 0.1 * horizon
     here, soon = segment_at(lane, mind.distance), segment_at(lane, mind.distance + lead)
-    squared = 1.0 * min(roads.points[lane.first_point + here].speed, roads.points[lane.first_point + soon].speed) ** 2
+    squared = (
+        1.0
+        * min(roads.points[lane.first_point + here].speed, roads.points[lane.first_point + soon].speed) ** 2
+    )
     start = lane.length - mind.distance
     for step in range(1, mind.known):
         if 2 * EASING * (start - lead) > squared:

@@ -9,20 +9,21 @@ from enum import IntEnum
 
 from drive_il.compute.kernel import helper, inline
 from drive_il.compute.table import Array, Record
-from drive_il.drivers.mind import release
+from drive_il.drivers.mind import CRAWL_SPEED, release
 from drive_il.drivers.occupancy import Occupancy, queue_span
 from drive_il.scene.roadmap import Light, SignalKind
 from drive_il.world.overlaps import TAIL_M
-from drive_il.world.roads import FAR, Roads, cell_at
+from drive_il.world.roads import FAR, SHORTEST_REFUGE_M, Roads, cell_at
 
 WAITING_GAP_M = 3.5  # before the line, from where a light beside it can still be seen
-SHORTEST_REFUGE_M = 11.0  # gates closer together than this are one passage
 ROOM_SOUGHT_M = 45.0
 BRAKING_FOR_YELLOW = 3.5  # m/s²
 BRAKING_FOR_RED = 7.0
 LAPSE_STEPS = 40  # a car that stands this long before the gate loses its turn
-PRIORITY_STEPS = 80  # the head start of a road without a sign
-INSIDE_STEPS = 100_000  # and of a car that waits in a junction
+# A head start each for a road without a sign, for a car in a junction, and for one that follows another
+# through, since a platoon clears a junction far sooner than cars that take turns.
+PRIORITY_STEPS = 80
+IN_THE_WAY_STEPS = 100_000
 
 
 class Hold(IntEnum):
@@ -53,51 +54,86 @@ def negotiate(
     must stand, and whether that is because the road beyond is full.
     """
     mind.asks[0], mind.asks[1] = 0, 0
-    mind.free_run = horizon
+    mind.free_run = FAR
     start = -mind.distance
     for step in range(1 if mind.owed != 0 else mind.known):
         lane = roads.lanes[mind.path[step]]
         gate, start = start + lane.gate, start + lane.length
-        if gate > horizon or mind.held[step] == Hold.WITHIN:
-            if start > horizon:
+        if lane.gate == FAR:
+            if start > horizon + ROOM_SOUGHT_M:
                 break
-            continue
-        to_line = gate - 0.5 * body.length
-        if to_line < 0:
-            mind.halted_at, mind.waited = -1, 0
-            if mind.held[step] == Hold.NONE:  # it has pushed in, so the others must give way
-                _hold(mind, step, _passage(roads, mind, step)[0])
-            continue
-        light = lights[lane.signal] if lane.signal >= 0 else 0
-        stop_shown = light == Light.RED or light == Light.YELLOW
-        queued = leader_waits < gate + 1
-        if mind.held[step] == Hold.GATE:
-            braking = BRAKING_FOR_RED if light == Light.RED else BRAKING_FOR_YELLOW
-            can_stop = body.speed * (0.25 + body.speed / (2 * braking)) < to_line
-            lapsed = mind.standing % LAPSE_STEPS == LAPSE_STEPS - 1
-            if not (can_stop and (stop_shown or queued or lapsed)):
-                continue
-            release(mind, step)
-        mind.free_run = gate
-        room = to_line - WAITING_GAP_M
-        if lane.signal_kind == SignalKind.STOP and mind.halted_at != lane.signal:
-            if body.speed < 0.05 and room < 3 and not queued:
-                mind.halted_at = lane.signal
-            return room, False
-        if stop_shown:
-            mind.waited = 0
-            return room, False
-        if to_line > asking_distance(body.speed) and mind.waited == 0:
-            break
-        if queued or mind.aim != 0:
-            # Behind a car that is about to get its turn, there is no need to brake for the line yet.
-            return (room if to_line < 0.7 * asking_distance(body.speed) else FAR), False
-        end, exit_distance = _passage(roads, mind, step)
-        if not _has_room(index, roads, agent, body, mind, end, exit_distance):
-            return room, True
-        mind.asks[0], mind.asks[1] = step, end
-        return (room if mind.waited > 0 or mind.standing > 0 and not _is_clear(index, roads, mind) else FAR), False
+        elif gate < 0.5 * body.length:
+            _note_passing(roads, mind, step)
+        else:
+            light = lights[lane.signal] if lane.signal >= 0 else 0
+            if mind.held[step] == Hold.NONE or _gives_up(roads, body, mind, step, gate, light, leader_waits):
+                mind.free_run = gate
+                if gate > horizon:
+                    break
+                return _approach(index, roads, agent, body, mind, step, light, leader_waits)
     return FAR, False
+
+
+@helper
+def _note_passing(roads: Roads, mind: Record, step: int) -> None:
+    if roads.lanes[mind.path[step]].signal == mind.halted_at:
+        mind.halted_at = -1
+    if mind.held[step] == Hold.NONE:  # it has pushed in, so the others must give way
+        _hold(mind, step, _passage(roads, mind, step)[0])
+
+
+@helper
+def _gives_up(
+    roads: Roads, body: Record, mind: Record, step: int, gate: float, light: int, leader_waits: float
+) -> bool:
+    """Release a right of way that the car may no longer use, or cannot, if it can still stop."""
+    lapsed = mind.standing % LAPSE_STEPS == LAPSE_STEPS - 1
+    if not lapsed:
+        if mind.held[step] == Hold.WITHIN:
+            return False
+        stop_shown = light == Light.RED or light == Light.YELLOW
+        if not (stop_shown or (leader_waits < FAR and leader_waits < _passage(roads, mind, step)[1])):
+            return False
+        braking = BRAKING_FOR_RED if light == Light.RED else BRAKING_FOR_YELLOW
+        if body.speed * (0.25 + body.speed / (2 * braking)) > gate - 0.5 * body.length:
+            return False
+    release(mind, step)
+    return True
+
+
+@helper
+def _approach(
+    index: Occupancy,
+    roads: Roads,
+    agent: int,
+    body: Record,
+    mind: Record,
+    step: int,
+    light: int,
+    leader_waits: float,
+) -> tuple[float, bool]:
+    """As `negotiate`, at the first gate for which the car holds no right of way."""
+    lane, to_line = roads.lanes[mind.path[step]], mind.free_run - 0.5 * body.length
+    room = to_line - WAITING_GAP_M
+    if lane.signal_kind == SignalKind.STOP and mind.halted_at != lane.signal:
+        if body.speed < 0.05 and room < 3:
+            mind.halted_at = lane.signal
+        return room, False
+    if light == Light.RED or light == Light.YELLOW:
+        mind.waited = 0
+        return room, False
+    if to_line > asking_distance(body.speed) and mind.waited == 0:
+        return FAR, False
+    end, exit_distance = _passage(roads, mind, step)
+    if leader_waits < exit_distance or mind.aim != 0:
+        # Behind a car that is about to get its turn, there is no need to brake for the line yet.
+        return (room if to_line < 0.7 * asking_distance(body.speed) else FAR), False
+    circling = lane.in_ring != 0 and roads.lanes[mind.path[max(step - 1, 0)]].in_ring != 0
+    if not circling and not _has_room(index, roads, agent, body, mind, end, exit_distance):
+        return room, True
+    mind.asks[0], mind.asks[1] = step, end
+    refused = mind.waited > 0 or (mind.standing > 0 and not _is_clear(index, roads, mind))
+    return (room if refused else FAR), False
 
 
 @helper
@@ -106,13 +142,15 @@ def _passage(roads: Roads, mind: Record, first: int) -> tuple[int, float]:
     start, end, exit_distance = -mind.distance, first + 1, 0.0
     for step in range(mind.known):
         lane = roads.lanes[mind.path[step]]
-        if step >= first and lane.gate < FAR:
-            if step > first and (start + lane.gate - exit_distance > SHORTEST_REFUGE_M or _obliges_stop(lane)):
+        if step > first:
+            # A roundabout is taken junction by junction, or one car would hold all of it.
+            between_ring_junctions = lane.in_ring != 0 and lane.in_junction == 0
+            gate = start + lane.gate if lane.gate < FAR else start
+            if gate - exit_distance > SHORTEST_REFUGE_M or _obliges_stop(lane) or between_ring_junctions:
                 break
-            end, exit_distance = step + 1, start + lane.clear
+        if step >= first and lane.gate < FAR:
+            end, exit_distance = step + 1, start + max(lane.clear, lane.gate + 1)
         start += lane.length
-        if step >= first and start - exit_distance > SHORTEST_REFUGE_M:
-            break
     return end, exit_distance
 
 
@@ -134,7 +172,7 @@ def _has_room(
                 other = index.occupants[slot]
                 ahead = start + other.distance
                 # A moving car that is free to go on will not be in that queue.
-                stays = other.speed < 2 or ahead + other.free_run < limit + 1
+                stays = other.speed < CRAWL_SPEED or ahead + other.free_run < limit + 1
                 if 0 < ahead < limit and other.agent != agent and stays:
                     taken += other.span
                 slot = other.next
@@ -146,19 +184,22 @@ def _has_room(
 def _hold(mind: Record, first: int, end: int) -> None:
     for step in range(first, end):
         mind.held[step] = Hold.GATE if step == first else Hold.WITHIN
-    mind.waited = 0
+    mind.holds, mind.waited, mind.delayed = max(mind.holds, end), 0, 0
+
+
+@helper
+def _tail_is_inside(mind: Record) -> bool:
+    return mind.previous >= 0 and mind.beyond + mind.distance < TAIL_M
 
 
 @inline
 def post_claims(index: Occupancy, roads: Roads, mind: Record) -> None:
     """Show the other cars which lanes this one holds."""
-    if mind.previous >= 0 and mind.distance < TAIL_M:
+    if _tail_is_inside(mind):
         use = index.uses[mind.previous]
-        use.claim = min(use.claim, roads.lanes[mind.previous].length + mind.distance)
+        use.claim = min(use.claim, roads.lanes[mind.previous].length + mind.beyond + mind.distance)
     start = -mind.distance
-    for step in range(mind.known):
-        if start > mind.free_run + ROOM_SOUGHT_M and mind.held[step] == Hold.NONE:
-            break
+    for step in range(mind.holds):
         if mind.held[step] != Hold.NONE:
             use = index.uses[mind.path[step]]
             use.claim = min(use.claim, -start)
@@ -166,16 +207,19 @@ def post_claims(index: Occupancy, roads: Roads, mind: Record) -> None:
 
 
 @helper
-def _urgency(roads: Roads, mind: Record) -> int:
+def _urgency(index: Occupancy, roads: Roads, mind: Record) -> int:
     kind = roads.lanes[mind.path[mind.asks[0]]].signal_kind
     minor = kind == SignalKind.STOP or kind == SignalKind.YIELD
-    inside = mind.held[0] != Hold.NONE
-    return 1 + mind.waited + (0 if minor else PRIORITY_STEPS) + (INSIDE_STEPS if inside else 0)
+    inside = mind.held[0] != Hold.NONE or roads.lanes[mind.path[0]].in_ring != 0
+    # Whoever it would give way to may be waiting for the very lane that it stands on.
+    in_the_way = IN_THE_WAY_STEPS if inside and mind.standing > 20 else 0
+    following = not minor and index.uses[mind.path[mind.asks[0]]].claim < FAR
+    return 1 + mind.waited + PRIORITY_STEPS * (inside + following + (not minor)) + in_the_way
 
 
 @helper
 def post_request(index: Occupancy, roads: Roads, mind: Record) -> None:
-    urgency = _urgency(roads, mind)
+    urgency = _urgency(index, roads, mind)
     for step in range(mind.asks[0], mind.asks[1]):
         use = index.uses[mind.path[step]]
         use.urgency = max(use.urgency, urgency)
@@ -184,13 +228,15 @@ def post_request(index: Occupancy, roads: Roads, mind: Record) -> None:
 @helper
 def _is_clear(index: Occupancy, roads: Roads, mind: Record) -> bool:
     """No lane across the passage asked for is held, or asked for by a car with a better claim."""
-    urgency = _urgency(roads, mind)
+    urgency = _urgency(index, roads, mind)
     for step in range(mind.asks[0], mind.asks[1]):
         lane = roads.lanes[mind.path[step]]
         for row in range(lane.conflicts[0], lane.conflicts[1]):
             conflict = roads.overlaps[row]
             use = index.uses[conflict.other]
-            if (use.claim < conflict.other_end or use.urgency > urgency) and not _is_own(mind, conflict.other):
+            if (use.claim < conflict.other_end or use.urgency > urgency) and not _is_own(
+                mind, conflict.other
+            ):
                 return False
     return True
 
@@ -198,7 +244,7 @@ def _is_clear(index: Occupancy, roads: Roads, mind: Record) -> bool:
 @helper
 def _is_own(mind: Record, lane: int) -> bool:
     """A path can loop so tightly that it overlaps itself."""
-    own = lane == mind.previous and mind.distance < TAIL_M
+    own = lane == mind.previous and _tail_is_inside(mind)
     for step in range(mind.asks[0]):
         own |= mind.path[step] == lane and mind.held[step] != Hold.NONE
     return own
@@ -209,7 +255,6 @@ def answer_request(index: Occupancy, roads: Roads, mind: Record) -> None:
     """Cars are answered one after another, so two cannot get lanes that cross."""
     if _is_clear(index, roads, mind):
         _hold(mind, mind.asks[0], mind.asks[1])
-        mind.free_run += SHORTEST_REFUGE_M
         post_claims(index, roads, mind)
     else:
         mind.waited += 1

@@ -1,7 +1,7 @@
 """Lane changes: MOBIL for those that pay, and the same test of safety for those that a route needs."""
 
 from drive_il.compute.kernel import helper, inline
-from drive_il.compute.table import Record
+from drive_il.compute.table import Array, Record
 from drive_il.drivers.laws import JAM_GAP_M, crowding
 from drive_il.drivers.occupancy import LET_IN_M, Occupancy, follower_on, leader_of
 from drive_il.scene.scene import Control
@@ -11,6 +11,7 @@ from drive_il.world.routes import CHANGE_M
 DECIDE_EVERY_STEPS = 10
 POLITENESS = 0.3
 GAIN_NEEDED = 0.3  # m/s²
+GAIN_PER_QUEUED_CAR = 0.4  # MOBIL sees only the next car; this bias sees the queue beyond
 GAIN_TO_LEAVE_ROUTE = 1.0
 SAFE_BRAKING = 2.5
 _HEADWAY_S = 1.0  # assumed of the others
@@ -33,7 +34,17 @@ def room_to_change(roads: Roads, body: Record, mind: Record) -> float:
 
 
 @inline
-def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, step: int, room: float, leader_speed: float) -> None:
+def consider_change(
+    index: Occupancy,
+    roads: Roads,
+    legs: Array,
+    agent: int,
+    body: Record,
+    mind: Record,
+    step: int,
+    room: float,
+    leader_speed: float,
+) -> None:
     """Set `aim` and `indicating`, given the room to the present leader.
 
     Changes to the left start on even steps and to the right on odd ones, so two cars never take one gap.
@@ -53,14 +64,19 @@ def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mi
         pressed = left < 60 + 4 * body.speed + CHANGE_M * abs(mind.owed)
         needed = -FAR if pressed or body.control == Control.RECKLESS else -0.3
     elif mind.aim == side:
-        needed = -0.3
-    elif mind.owed != 0 or body.speed < 3 or not has_time or mind.held[1] != 0:
+        needed = -FAR
+    elif mind.owed != 0 or body.speed < 3 or not has_time or mind.holds > 1:
         return
     elif room < 8 + 1.5 * (body.speed - leader_speed) and leader_speed < 3:
         return  # it would be caught halfway
     elif mind.seat < 0:
-        needed = GAIN_NEEDED
-    elif left > 90 + 5 * body.speed and body.control != Control.RECKLESS:
+        longer_queue = index.uses[neighbour(lane, side)].queued - index.uses[mind.path[0]].queued
+        needed = GAIN_NEEDED + GAIN_PER_QUEUED_CAR * min(max(longer_queue, -4), 20)
+    elif (
+        left > 90 + 5 * body.speed
+        and legs[min(mind.leg + 1, len(legs) - 1)].lane >= 0
+        and body.control != Control.RECKLESS
+    ):
         needed = GAIN_TO_LEAVE_ROUTE
     else:
         return
@@ -76,7 +92,9 @@ def consider_change(index: Occupancy, roads: Roads, agent: int, body: Record, mi
 
 
 @helper
-def _gain(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, braking: float) -> float:
+def _gain(
+    index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, braking: float
+) -> float:
     """MOBIL's incentive in m/s², or -FAR if the change is unsafe."""
     slot, apart = leader_of(index, roads, agent, mind, side, 30 + 4 * body.speed)
     leader = index.occupants[slot]
@@ -90,7 +108,9 @@ def _gain(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record
 
 
 @helper
-def _imposed(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, skip: float) -> float:
+def _imposed(
+    index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, skip: float
+) -> float:
     """The braking that this car asks of the first car over `skip` metres behind it, on one side or its own lane."""
     lane = roads.lanes[mind.path[0]]
     target = neighbour(lane, side) if side != 0 else mind.path[0]

@@ -5,7 +5,7 @@ import math
 from drive_il.compute.kernel import helper
 from drive_il.world.dynamics import MAX_BRAKING
 
-ACCELERATION = 2.0  # m/s²
+ACCELERATION = 2.5  # m/s²
 COMFORTABLE_BRAKING = 2.5
 JAM_GAP_M = 2.5
 _CLOSING = 1 / (2 * math.sqrt(ACCELERATION * COMFORTABLE_BRAKING))

@@ -13,11 +13,12 @@ from drive_il.compute.random import mix
 from drive_il.compute.table import Array, Record, record
 from drive_il.scene.scene import STEP_S
 from drive_il.world.boxes import to_local
-from drive_il.world.roads import Roads, neighbour, segment_at
+from drive_il.world.roads import FAR, Roads, neighbour, segment_at
 
 f32, i32, i8 = np.float32, np.int32, np.int8
 
 PATH_LANES = 16
+CRAWL_SPEED = 2.0
 ASTRAY_M = 0.75  # further than this from its lane's centre, a car may be in another's way
 
 MIND = record(
@@ -27,10 +28,12 @@ MIND = record(
     offset=f32,  # to the left of it
     alignment=f32,  # cosine of the angle to it
     known=i32,  # lanes in `path`; 0 for an agent that is on none
-    previous=i32,  # the lane before path[0], else -1
+    previous=i32,  # the last lane left for which it held the right of way, else -1
+    beyond=f32,  # from that lane's end to the start of path[0]
     free_run=f32,  # how far it may go before it needs a right of way that it does not hold
     standing=i32,  # steps on end
     waited=i32,  # steps since it was first refused the right of way
+    delayed=i32,  # steps spent in a queue since it last got the right of way
     halted_at=i32,  # the stop sign at which it has come to rest, else -1
     asks=(i8, 2),  # the range of `path` for which it asks the right of way
     aim=i8,  # 1 or -1 while it changes lanes to the left or right
@@ -38,6 +41,7 @@ MIND = record(
     chose=i8,  # it has picked its way on from this lane
     owed=i8,  # lane changes that its route still needs here, positive to the left
     kind=i8,  # its AgentKind, while it is off the map
+    holds=i8,  # `held` is NONE from here on
     held=(i8, PATH_LANES),  # Hold
     path=(i32, PATH_LANES),
     seat=i32,  # else -1
@@ -78,6 +82,7 @@ def forget_path(mind: Record) -> None:
 @helper
 def release(mind: Record, first: int) -> None:
     mind.asks[0], mind.asks[1] = 0, 0
+    mind.holds = min(mind.holds, first)
     for index in range(first, PATH_LANES):
         mind.held[index] = 0
 
@@ -104,13 +109,16 @@ def extend_path(mind: Record, roads: Roads, legs: Array) -> None:
 
 @helper
 def _enter_next_lane(mind: Record, roads: Roads, legs: Array) -> None:
-    mind.previous = mind.path[0]
-    mind.distance -= roads.lanes[mind.path[0]].length
+    lane = roads.lanes[mind.path[0]]
+    mind.distance -= lane.length
+    mind.beyond += lane.length
+    if lane.gate < FAR:
+        mind.previous, mind.beyond = mind.path[0], 0.0
     for index in range(PATH_LANES - 1):
         mind.path[index], mind.held[index] = mind.path[index + 1], mind.held[index + 1]
     mind.held[PATH_LANES - 1] = 0
     mind.asks[0], mind.asks[1] = max(mind.asks[0] - 1, 0), max(mind.asks[1] - 1, 0)
-    mind.known -= 1
+    mind.known, mind.holds = mind.known - 1, max(mind.holds - 1, 0)
     mind.leg += 1
     mind.aim, mind.indicating, mind.chose = 0, 0, 0
     mind.owed = legs[mind.leg].changes if mind.leg < len(legs) else 0
@@ -124,7 +132,7 @@ def _cross_into(mind: Record, roads: Roads, legs: Array, side: int) -> None:
     lane = roads.lanes[mind.path[0]]
     mind.path[0] = neighbour(lane, side)
     mind.distance *= roads.lanes[mind.path[0]].length / lane.length
-    mind.aim, mind.indicating, mind.chose, mind.previous = 0, 0, 0, -1
+    mind.aim, mind.indicating, mind.chose, mind.delayed, mind.previous = 0, 0, 0, 0, -1
     if mind.leg < len(legs) and legs[mind.leg].lane >= 0:
         mind.owed -= side
     forget_path(mind)
@@ -144,6 +152,7 @@ def follow(mind: Record, body: Record, roads: Roads, legs: Array) -> None:
             _cross_into(mind, roads, legs, side)
             _project(mind, body, roads)
     mind.standing = mind.standing + 1 if body.speed < 0.1 else 0
+    mind.delayed += body.speed < CRAWL_SPEED
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy as np
 
 from drive_il.compute.kernel import helper, inline
 from drive_il.compute.table import Array, Record, record
-from drive_il.drivers.mind import is_astray
+from drive_il.drivers.mind import CRAWL_SPEED, is_astray
 from drive_il.world.boxes import STOREY_M, to_local
 from drive_il.world.grid import items_near, rows_near
 from drive_il.world.roads import FAR, Nearby, Roads, cell_at, neighbour
@@ -28,9 +28,11 @@ OCCUPANT = record(
 )
 LANE_USE = record(
     claim=f32,  # the hindmost car that holds the right of way is this far along (negative: before it)
-    cars=i32,
+    cars=i32,  # one that has long been delayed counts as several, to warn the others off
+    queued=i32,  # of those, the ones that crawl or stand
     urgency=i32,  # of the most pressing car that asks for it
 )
+LONG_DELAY_STEPS = 550
 LET_IN_M = 3.8
 CORRIDOR_M = 1.45  # what comes nearer than this to a lane's centre is in its way
 
@@ -64,7 +66,9 @@ def enter_car(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Re
     if abs(mind.offset) > 4 or mind.distance < -4:
         return
     occupant = enter(index, lane, agent, mind.distance, half, speed)
-    index.uses[mind.path[0]].cars += 1
+    use, weight = index.uses[mind.path[0]], 1 + min(mind.delayed // LONG_DELAY_STEPS, 3) * 2
+    use.cars += weight
+    use.queued += weight * (speed < CRAWL_SPEED)
     occupant.span, occupant.free_run = queue_span(body, mind), mind.free_run
     for row in range(lane.forks[0], lane.forks[1]):
         fork = roads.overlaps[row]
@@ -129,7 +133,9 @@ def nearest_on(index: Occupancy, lane: Record, agent: int, start: float, reach: 
 
 
 @inline
-def leader_of(index: Occupancy, roads: Roads, agent: int, mind: Record, side: int, horizon: float) -> tuple[int, float]:
+def leader_of(
+    index: Occupancy, roads: Roads, agent: int, mind: Record, side: int, horizon: float
+) -> tuple[int, float]:
     """The next occupant along the path, or along the lane on one `side` of it, and how far its middle is."""
     start = -mind.distance
     for step in range(1 if mind.owed != 0 or side != 0 else mind.known):
@@ -147,7 +153,9 @@ def leader_of(index: Occupancy, roads: Roads, agent: int, mind: Record, side: in
 
 
 @helper
-def follower_on(index: Occupancy, roads: Roads, agent: int, lane_number: int, distance: float) -> tuple[int, float]:
+def follower_on(
+    index: Occupancy, roads: Roads, agent: int, lane_number: int, distance: float
+) -> tuple[int, float]:
     """The nearest occupant behind a place on a lane, and how far its middle is."""
     reach = 90.0
     lane = roads.lanes[lane_number]

@@ -15,7 +15,7 @@ from drive_il.world.roads import MapPool, Roads
 
 # One in this many passers-by crosses. Unmarked sites are 12 m apart, so that is about every three minutes.
 CROSSES_UNMARKED = 20
-CROSSES_MARKED = 4
+CROSSES_MARKED = 12
 PATIENCE_STEPS = 150
 LOOK_EVERY_STEPS = 5
 EXPECTED_BRAKING = 3.0  # m/s², of a car that must stop for them
@@ -74,12 +74,17 @@ def _choose_next_line(body: Record, mind: Record, roads: Roads, sites: Array) ->
     if mind.stride == Stride.CROSSING:
         mind.stride, mind.point = Stride.STROLLING, sites[point.site].goal
         mind.direction = 1 if draw(mind) % 2 == 0 else -1
-    elif point.site >= 0 and draw(mind) % (CROSSES_MARKED if sites[point.site].marked else CROSSES_UNMARKED) == 0:
+    elif (
+        point.site >= 0
+        and draw(mind) % (CROSSES_MARKED if sites[point.site].marked else CROSSES_UNMARKED) == 0
+    ):
         site = sites[point.site]
         goal = roads.points[site.goal]
         share = site.kerb / math.hypot(goal.x - point.x, goal.y - point.y)
         mind.stride = Stride.TO_KERB
-        _head_for(body, mind, point.x + share * (goal.x - point.x), point.y + share * (goal.y - point.y), point.z)
+        _head_for(
+            body, mind, point.x + share * (goal.x - point.x), point.y + share * (goal.y - point.y), point.z
+        )
         return
     _step_along(mind, roads)
     point = roads.points[mind.point]
@@ -100,7 +105,9 @@ def _step_along(mind: Record, roads: Roads) -> None:
 
 
 @helper
-def look_for_gap(index: Occupancy, roads: Roads, crossings: Crossings, bodies: Array, agent: int, mind: Record) -> None:
+def look_for_gap(
+    index: Occupancy, roads: Roads, crossings: Crossings, bodies: Array, agent: int, mind: Record
+) -> None:
     """For a pedestrian who waits at the kerb, facing across."""
     mind.waited += 1
     if mind.waited > PATIENCE_STEPS:
@@ -129,7 +136,9 @@ def _threatens(car: Record, body: Record, width: float) -> bool:
 
 
 @helper
-def enter_crossing(index: Occupancy, roads: Roads, crossings: Crossings, agent: int, body: Record, mind: Record) -> None:
+def enter_crossing(
+    index: Occupancy, roads: Roads, crossings: Crossings, agent: int, body: Record, mind: Record
+) -> None:
     """Enter a pedestrian on each lane that they have yet to leave behind."""
     start = roads.points[mind.point]
     site = crossings.sites[start.site]

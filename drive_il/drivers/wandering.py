@@ -8,6 +8,11 @@ from drive_il.world.roads import FAR, Roads
 
 WAYS_COMPARED = 6
 SEEN_AHEAD_M = 260.0
+# Costs, in cars queued at a signal.
+FULL_ROAD_COST = 12.0
+JUNCTION_COST_PER_M = 0.04  # or an empty roundabout would be the best road of all
+CUTTING_ACROSS_COST = 4.0
+CAR_SPACE_M = 7.5
 
 
 @helper
@@ -18,9 +23,9 @@ def pick_way(index: Occupancy, roads: Roads, no_legs: Array, mind: Record) -> No
         draws = mind.draws
         forget_path(mind)
         extend_path(mind, roads, no_legs)
-        queued = _queued_on_path(index, roads, mind)
-        if queued < least:
-            best_draws, least = draws, queued
+        waiting = _waiting_on_path(index, roads, mind)
+        if waiting < least:
+            best_draws, least = draws, waiting
     unused, mind.draws = mind.draws, best_draws  # the same draws give the same path again
     forget_path(mind)
     extend_path(mind, roads, no_legs)
@@ -28,17 +33,35 @@ def pick_way(index: Occupancy, roads: Roads, no_legs: Array, mind: Record) -> No
 
 
 @helper
-def _queued_on_path(index: Occupancy, roads: Roads, mind: Record) -> float:
-    """The cars bound for each signal ahead, the nearer signals and the fuller roads counting for more."""
+def _waiting_on_path(index: Occupancy, roads: Roads, mind: Record) -> float:
+    """The cars bound for each signal ahead and how full their road is, the nearer counting for more."""
     start, cars, length, total, weight = 0.0, 0, 0.0, 0.0, 1.0
     for step in range(1, mind.known):
         lane = roads.lanes[mind.path[step]]
         if lane.signal >= 0 and length > 0:
-            total += weight * cars * (1 + 8 * cars / length)
+            total += weight * (cars + _fullness_cost(cars, length))
             cars, length, weight = 0, 0.0, 0.5 * weight
             if start > SEEN_AHEAD_M:
-                break
+                return total
+        if lane.gate < FAR:
+            total += weight * JUNCTION_COST_PER_M * (lane.clear - lane.gate)
+        if lane.signal >= 0 and _cuts_across(roads, lane):
+            total += weight * CUTTING_ACROSS_COST
         if lane.in_junction == 0 or length > 0:
             cars, length = cars + index.uses[mind.path[step]].cars, length + lane.length
         start += lane.length
-    return total + weight * 8 * cars * cars / max(length, 1.0)
+    return total + weight * _fullness_cost(cars, length)
+
+
+@helper
+def _cuts_across(roads: Roads, lane: Record) -> bool:
+    """Whether the lane meets another of its own approach, so that the two must take turns."""
+    for row in range(lane.conflicts[0], lane.conflicts[1]):
+        if roads.lanes[roads.overlaps[row].other].signal == lane.signal:
+            return True
+    return False
+
+
+@helper
+def _fullness_cost(cars: int, length: float) -> float:
+    return FULL_ROAD_COST * min((cars + 1) * CAR_SPACE_M / max(length, 1.0), 1.2) ** 3

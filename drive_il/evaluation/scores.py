@@ -47,7 +47,9 @@ class Trip:
     def penalty(self) -> float:
         """A factor for each infraction, times the share of the progress that was made within the lanes."""
         within = 1 - self.outside_m / self.progress_m if self.progress_m else 1.0
-        return max(within, 0.0) * math.prod(factor ** self.counts[kind] for kind, factor in PENALTY_FACTORS.items())
+        return max(within, 0.0) * math.prod(
+            factor ** self.counts[kind] for kind, factor in PENALTY_FACTORS.items()
+        )
 
     @property
     def driving_score(self) -> float:
@@ -81,7 +83,9 @@ def share_interval(successes: int, count: int) -> tuple[float, float]:
     """Wilson's, which stays honest at none and at all."""
     z_squared = 1.959964**2
     middle = (successes + z_squared / 2) / (count + z_squared)
-    half = math.sqrt(z_squared * (successes * (count - successes) / count + z_squared / 4)) / (count + z_squared)
+    half = math.sqrt(z_squared * (successes * (count - successes) / count + z_squared / 4)) / (
+        count + z_squared
+    )
     return max(middle - half, 0.0), min(middle + half, 1.0)
 
 
@@ -99,7 +103,9 @@ def score(trips: Sequence[Trip]) -> dict[str, Any]:
             "success_rate": share_interval(successes, len(trips)),
             "route_completion": mean_interval(completion),
         },
-        "infractions": {kind.name.lower(): sum(trip.counts[kind.name.lower()] for trip in trips) for kind in Infraction},
+        "infractions": {
+            kind.name.lower(): sum(trip.counts[kind.name.lower()] for trip in trips) for kind in Infraction
+        },
         "driven_km": sum(trip.driven_m for trip in trips) / 1000,
         "standing_share": sum(trip.standing_s for trip in trips) / duration,
         "stalled_share": sum(trip.stalled_s for trip in trips) / duration,

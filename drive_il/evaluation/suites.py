@@ -33,20 +33,33 @@ class Suite:
 
 
 def town_episodes(
-    road_maps: Sequence[RoadMap], traffic: Sequence[str], weather: str, count: int, purpose: Purpose, seed: int
+    road_maps: Sequence[RoadMap],
+    traffic: Sequence[str],
+    weather: str,
+    count: int,
+    purpose: Purpose,
+    seed: int,
 ) -> list[Episode]:
     """Episodes that take maps, traffic and weathers in turn. More of them only adds to the end."""
     conditions = cycle(product(weather_names(weather), traffic, road_maps))
     episodes = []
     for index, (name, density, road_map) in enumerate(islice(conditions, count)):
         episode_seed = int(np.random.default_rng([purpose, seed, index]).integers(2**52))
-        episodes.append(Episode(road_map, episode_seed, *traffic_counts(road_map, density), name, condition=density))
+        episodes.append(
+            Episode(road_map, episode_seed, *traffic_counts(road_map, density), name, condition=density)
+        )
     return episodes
 
 
 @register("suite", "town")
 def town(
-    road_maps: Sequence[RoadMap], traffic: str, weather: str, episodes: int, seed: int, route_length: float, route_turns: int
+    road_maps: Sequence[RoadMap],
+    traffic: str,
+    weather: str,
+    episodes: int,
+    seed: int,
+    route_length: float,
+    route_turns: int,
 ) -> Suite:
     """Random routes in one density of traffic."""
     chosen = town_episodes(road_maps, [traffic], weather, episodes, Purpose.TEST, seed)
@@ -56,11 +69,18 @@ def town(
 
 
 @register("suite", "nocrash")
-def nocrash(road_maps: Sequence[RoadMap], traffic: str, weather: str, episodes: int, seed: int, **routes: Any) -> Suite:
+def nocrash(
+    road_maps: Sequence[RoadMap], traffic: str, weather: str, episodes: int, seed: int, **routes: Any
+) -> Suite:
     """The same routes in empty, regular and dense traffic: `episodes` of each, whatever `traffic` says."""
-    parts = [town(road_maps, density, weather, episodes, seed, **routes) for density in ("empty", "regular", "dense")]
+    parts = [
+        town(road_maps, density, weather, episodes, seed, **routes)
+        for density in ("empty", "regular", "dense")
+    ]
     names = ", ".join(road_map.name for road_map in road_maps)
-    return Suite(f"NoCrash-style: {names}, {weather} weather", [episode for part in parts for episode in part.episodes])
+    return Suite(
+        f"NoCrash-style: {names}, {weather} weather", [episode for part in parts for episode in part.episodes]
+    )
 
 
 def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:

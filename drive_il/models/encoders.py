@@ -13,7 +13,9 @@ SPEED_SCALE = 5.0  # m/s
 
 
 def dense_layers(sizes: Sequence[int]) -> nn.Sequential:
-    return nn.Sequential(*(layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True))))
+    return nn.Sequential(
+        *(layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU(inplace=True)))
+    )
 
 
 class ImageNet(nn.Module):
@@ -25,13 +27,23 @@ class ImageNet(nn.Module):
         layers: list[nn.Module] = []
         for wider, size, stride in convolutions:
             padding = (size - stride + 1) // 2
-            layers += [nn.Conv2d(channels, wider, size, stride, padding, bias=False), nn.BatchNorm2d(wider), nn.ReLU(inplace=True)]
+            layers += [
+                nn.Conv2d(channels, wider, size, stride, padding, bias=False),
+                nn.BatchNorm2d(wider),
+                nn.ReLU(inplace=True),
+            ]
             height, width = ((side + 2 * padding - size) // stride + 1 for side in (height, width))
             channels = wider
             if min(height, width) < 1:
-                raise UserError(f"A picture of {shape[1]}×{shape[0]} is too small for the encoder's convolutions.")
+                raise UserError(
+                    f"A picture of {shape[1]}×{shape[0]} is too small for the encoder's convolutions."
+                )
         self.convolutions = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.dense = nn.Sequential(nn.Linear(height * width * channels, features, bias=False), nn.BatchNorm1d(features), nn.ReLU(inplace=True))
+        self.dense = nn.Sequential(
+            nn.Linear(height * width * channels, features, bias=False),
+            nn.BatchNorm1d(features),
+            nn.ReLU(inplace=True),
+        )
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         """(batch, height, width, channels) bytes to (batch, features)."""
@@ -44,15 +56,23 @@ class CnnEncoder(nn.Module):
     """A small network for each picture and one for the speed, side by side. The command is for the head."""
 
     def __init__(
-        self, shapes: Mapping[str, Sequence[int]], convolutions: Sequence[Sequence[int]], image_features: int, speed_features: int
+        self,
+        shapes: Mapping[str, Sequence[int]],
+        convolutions: Sequence[Sequence[int]],
+        image_features: int,
+        speed_features: int,
     ) -> None:
         super().__init__()
         pictures = {name: shape for name, shape in shapes.items() if len(shape) == 3}
         unread = sorted(set(shapes) - {*pictures, "speed", "command"})
         if unread or "speed" not in shapes:
-            raise UserError(f"The encoder 'cnn' reads colour or bird's-eye pictures and needs `speed`, but was given {sorted(shapes)}.")
+            raise UserError(
+                f"The encoder 'cnn' reads colour or bird's-eye pictures and needs `speed`, but was given {sorted(shapes)}."
+            )
         self.names = list(pictures)
-        self.images = nn.ModuleList(ImageNet(shape, convolutions, image_features) for shape in pictures.values())
+        self.images = nn.ModuleList(
+            ImageNet(shape, convolutions, image_features) for shape in pictures.values()
+        )
         self.speed = dense_layers([1, speed_features])
         self.features = len(pictures) * image_features + speed_features
 

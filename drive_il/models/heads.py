@@ -38,18 +38,28 @@ class BranchedHead(nn.Module):
 
     def _outputs(self, features: torch.Tensor, command: torch.Tensor) -> torch.Tensor:
         hidden = self.hidden(self.shared(features)).unflatten(1, (len(Command), -1)).transpose(0, 1)
-        return torch.baddbmm(self.bias, hidden, self.weight)[command, torch.arange(len(command), device=command.device)]
+        return torch.baddbmm(self.bias, hidden, self.weight)[
+            command, torch.arange(len(command), device=command.device)
+        ]
 
     def forward(self, features: torch.Tensor, command: torch.Tensor) -> torch.Tensor:
         """(batch, 2): acceleration in m/s², and curvature in 1/m."""
         return self._outputs(features, command)[:, :2] * self.scale
 
-    def losses(self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    def losses(
+        self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]
+    ) -> dict[str, torch.Tensor]:
         """Absolute errors, by name. Their sum is minimised."""
         free_speed, room, _ = label["pace"].unbind(dim=1)
         nearness = 2 * (1 - room / 25).clamp(0, 1)
         lane = label["path"][:, _PLAN_POINTS, 1] / label["path"].new_tensor([1.0, 1.5, 3.0])
         action = label["action"].clamp(min=-HARDEST_BRAKING) / self.scale
         target = torch.cat([action, lane, free_speed[:, None] / SPEED_SCALE, nearness[:, None]], dim=1)
-        errors = functional.smooth_l1_loss(self._outputs(features, command), target, reduction="none", beta=0.05).mean(dim=0)
-        return {"acceleration": errors[0], "curvature": errors[1], "plan": self.plan_weight * errors[2:].sum()}
+        errors = functional.smooth_l1_loss(
+            self._outputs(features, command), target, reduction="none", beta=0.05
+        ).mean(dim=0)
+        return {
+            "acceleration": errors[0],
+            "curvature": errors[1],
+            "plan": self.plan_weight * errors[2:].sum(),
+        }

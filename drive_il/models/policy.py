@@ -38,14 +38,18 @@ class Policy(nn.Module):
         self.encoder = build("encoder", spec["encoder"], shapes=Rig(self.sensors).shapes)
         self.head = build("head", spec["head"], features=self.encoder.features)
 
-    def forward(self, observation: Observation, state: State = None, first: torch.Tensor | None = None) -> tuple[torch.Tensor, State]:
+    def forward(
+        self, observation: Observation, state: State = None, first: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, State]:
         return self.head(self.encoder(observation), observation["command"]), state
 
     def losses(self, observation: Observation, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         return self.head.losses(self.encoder(observation), observation["command"], label)
 
     def weights(self) -> bytes:
-        return safetensors.torch.save({name: value.cpu().contiguous() for name, value in self.state_dict().items()})
+        return safetensors.torch.save(
+            {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
+        )
 
     def fingerprint(self) -> str:
         return hashlib.sha256(json.dumps(self.spec, sort_keys=True).encode() + self.weights()).hexdigest()
@@ -53,23 +57,39 @@ class Policy(nn.Module):
     def save(self, folder: Path) -> None:
         weights = self.weights()
         write_atomically(folder / WEIGHTS_FILE, weights)
-        facts = {"pixels": "rendered", "learned_in": self.learned_in, "sha256": hashlib.sha256(weights).hexdigest()}
+        facts = {
+            "pixels": "rendered",
+            "learned_in": self.learned_in,
+            "sha256": hashlib.sha256(weights).hexdigest(),
+        }
         write_versioned(folder / SPEC_FILE, FORMAT_VERSION, {**self.spec, **facts})
 
 
 def load_policy(path: str | Path) -> Policy:
     """From a run's folder or a policy's own, on the CPU and ready to drive."""
-    folder = next((folder for folder in (Path(path), Path(path) / "policy") if (folder / SPEC_FILE).is_file()), None)
+    folder = next(
+        (folder for folder in (Path(path), Path(path) / "policy") if (folder / SPEC_FILE).is_file()), None
+    )
     if folder is None:
         raise UserError(f"{path} holds no trained policy: there is no policy/{SPEC_FILE} in it.")
     spec = read_versioned(folder / SPEC_FILE, FORMAT_VERSION)
     try:
         weights = (folder / WEIGHTS_FILE).read_bytes()
         if hashlib.sha256(weights).hexdigest() != spec["sha256"]:
-            raise UserError(f"{folder / WEIGHTS_FILE} is damaged: its checksum is not the one in {SPEC_FILE}.")
+            raise UserError(
+                f"{folder / WEIGHTS_FILE} is damaged: its checksum is not the one in {SPEC_FILE}."
+            )
         with torch.device("meta"):  # a spec can ask for no memory that its weights do not fill
             policy = Policy(spec, spec["learned_in"])
         policy.load_state_dict(safetensors.torch.load(weights), assign=True)
-    except (OSError, KeyError, TypeError, ValueError, AttributeError, RuntimeError, safetensors.SafetensorError) as error:
+    except (
+        OSError,
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RuntimeError,
+        safetensors.SafetensorError,
+    ) as error:
         raise UserError(f"The policy in {folder} cannot be loaded: {error!r}") from error
     return policy.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

@@ -81,8 +81,12 @@ def claim(path: Path, command: str, config: Mapping[str, Any], identity: Mapping
     try:
         _refuse_another(run, wanted)  # one may have come and gone since the first look
         if not run.has("run"):
-            versions = {name: importlib.metadata.version(name) for name in ("drive-il", "torch", "numba", "numpy")}
-            run.write("run", {"command": command, "config": dict(config), "identity": wanted, "versions": versions})
+            versions = {
+                name: importlib.metadata.version(name) for name in ("drive-il", "torch", "numba", "numpy")
+            }
+            run.write(
+                "run", {"command": command, "config": dict(config), "identity": wanted, "versions": versions}
+            )
         yield run
     finally:
         lock.release()
@@ -93,12 +97,16 @@ def _refuse_another(run: Run, wanted: dict[str, Any]) -> None:
     if run.has("run"):
         found = run.read("run").get("identity", {})
         if found.get("command") != wanted["command"]:
-            raise UserError(f"{run.path} holds a different run, of `drive-il {found.get('command')}`. {advice}")
+            raise UserError(
+                f"{run.path} holds a different run, of `drive-il {found.get('command')}`. {advice}"
+            )
         if changes := list(_differences(found, wanted)):
             raise UserError(f"{run.path} holds a different run: {'; '.join(changes[:3])}. {advice}")
     elif run.path.is_file():
         raise UserError(f"{run.path} is a file, not a folder. {advice}")
-    elif run.path.exists() and any(entry.name not in (LOCK_FILE, RUN_FILE + PARTIAL_SUFFIX) for entry in run.path.iterdir()):
+    elif run.path.exists() and any(
+        entry.name not in (LOCK_FILE, RUN_FILE + PARTIAL_SUFFIX) for entry in run.path.iterdir()
+    ):
         raise UserError(f"{run.path} holds files that are not a drive-il run. {advice}")
 
 

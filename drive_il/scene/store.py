@@ -95,7 +95,10 @@ class SceneStore(Sequence[Scene]):
         path = Path(path)
         if not (path / MANIFEST).exists():
             try:
-                if path.exists() and {file.name for file in path.iterdir()} - {MANIFEST + PARTIAL_SUFFIX, *beside}:
+                if path.exists() and {file.name for file in path.iterdir()} - {
+                    MANIFEST + PARTIAL_SUFFIX,
+                    *beside,
+                }:
                     raise UserError(f"{path} holds other files and no scene store. Choose an empty folder.")
                 _write_manifest(path, Manifest((), (), ()))
             except OSError as error:

@@ -31,7 +31,9 @@ class Driver(Protocol):
     @property
     def control(self) -> Control: ...
 
-    def __call__(self, observation: Observation, state: State, first: torch.Tensor) -> tuple[torch.Tensor, State]:
+    def __call__(
+        self, observation: Observation, state: State, first: torch.Tensor
+    ) -> tuple[torch.Tensor, State]:
         """Actions (rows, 2) and the state to get back next time. `first` marks an episode's first step."""
 
 
@@ -40,7 +42,9 @@ class Expert:
     sensors: ClassVar[SensorSpecs] = {}
     control = Control.RULE
 
-    def __call__(self, observation: Observation, state: State, first: torch.Tensor) -> tuple[torch.Tensor, State]:
+    def __call__(
+        self, observation: Observation, state: State, first: torch.Tensor
+    ) -> tuple[torch.Tensor, State]:
         return observation["action"], None
 
 
@@ -51,7 +55,9 @@ class Reckless:
     sensors = SPEEDOMETER
     control = Control.RECKLESS
 
-    def __call__(self, observation: Observation, state: State, first: torch.Tensor) -> tuple[torch.Tensor, State]:
+    def __call__(
+        self, observation: Observation, state: State, first: torch.Tensor
+    ) -> tuple[torch.Tensor, State]:
         shortfall = observation["pace"][:, 0] - observation["speed"][:, 0]
         acceleration = (2 * shortfall).clamp(-2 * COMFORTABLE_BRAKING, 1.5 * ACCELERATION)
         return torch.stack([acceleration, observation["action"][:, 1]], dim=1), None
@@ -65,7 +71,9 @@ class FunctionDriver:
     sensors: SensorSpecs
     control: Control = field(default=Control.POLICY, init=False)
 
-    def __call__(self, observation: Observation, state: State, first: torch.Tensor) -> tuple[torch.Tensor, State]:
+    def __call__(
+        self, observation: Observation, state: State, first: torch.Tensor
+    ) -> tuple[torch.Tensor, State]:
         return torch.as_tensor(self.function(observation), dtype=torch.float32, device=first.device), None
 
 
@@ -88,7 +96,9 @@ class NoisyExpert:
         ]
         self.pulses = torch.from_numpy(np.stack(pulses)).float()
 
-    def __call__(self, observation: Observation, state: State, first: torch.Tensor) -> tuple[torch.Tensor, State]:
+    def __call__(
+        self, observation: Observation, state: State, first: torch.Tensor
+    ) -> tuple[torch.Tensor, State]:
         if state is None:  # the place in `pulses` that each row has come to
             self.pulses = self.pulses.to(first.device)
             state = torch.arange(len(first), device=first.device) * self.pulses.shape[1]

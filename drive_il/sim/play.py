@@ -26,7 +26,10 @@ def batches(episodes: Sequence[Episode]) -> Iterator[Sequence[Episode]]:
 
 
 def play(
-    make_simulator: MakeSimulator, driver: Driver, episodes: Sequence[Episode], on_ended: Callable[[int], object] = lambda seats: None
+    make_simulator: MakeSimulator,
+    driver: Driver,
+    episodes: Sequence[Episode],
+    on_ended: Callable[[int], object] = lambda seats: None,
 ) -> list[Scene]:
     """One batch."""
     simulator = make_simulator(episodes)
@@ -36,7 +39,11 @@ def play(
 
 
 def play_into(
-    store: SceneStore, make_simulator: MakeSimulator, make_driver: MakeDriver, episodes: Sequence[Episode], description: str
+    store: SceneStore,
+    make_simulator: MakeSimulator,
+    make_driver: MakeDriver,
+    episodes: Sequence[Episode],
+    description: str,
 ) -> None:
     """Go on from the episodes that the store already holds."""
     done = len(store)

@@ -53,7 +53,9 @@ class Simulator(Protocol):
     labels: Table  # (seats,) LABEL: what the expert would do now
     routes: list[Route | None]  # per seat
 
-    def reset(self, episodes: Sequence[Episode], control: Control, worlds: Sequence[int] | None = None) -> None:
+    def reset(
+        self, episodes: Sequence[Episode], control: Control, worlds: Sequence[int] | None = None
+    ) -> None:
         """Start the episodes in the given worlds, by default the first ones."""
 
     def step(self, actions: torch.Tensor) -> StepResult:

@@ -28,7 +28,13 @@ def _mark_in_range(row: int, chosen: Array, seats: Array, bodies: Array, marks: 
         if body.kind != 0 and (body.x - car.x) ** 2 + (body.y - car.y) ** 2 < KEPT_RANGE_M**2:
             marks[seat.world, agent] = body.kind  # seats that share a world write the same values
             state = states[seat.world, agent]
-            state[0], state[1], state[2], state[3], state[4] = body.x, body.y, body.z, body.heading, body.speed
+            state[0], state[1], state[2], state[3], state[4] = (
+                body.x,
+                body.y,
+                body.z,
+                body.heading,
+                body.speed,
+            )
 
 
 class _Rows:
@@ -61,7 +67,9 @@ class Recorder:
         world = self.world
         if not self._lights:
             self._cast = world.bodies.read()
-        _mark_in_range(len(seats), world.device, seats, world.seats, world.bodies, self._marks.zero_(), self._states)
+        _mark_in_range(
+            len(seats), world.device, seats, world.seats, world.bodies, self._marks.zero_(), self._states
+        )
         torch.maximum(self._kinds, self._marks, out=self._kinds)
         seen = self._marks.view(-1).nonzero()[:, 0]
         self._agents.add(seen, self._states.view(-1, 5).index_select(0, seen))
@@ -69,7 +77,12 @@ class Recorder:
 
     def note_actions(self, seats: torch.Tensor, actions: torch.Tensor) -> None:
         labels = self.simulator.labels.bytes.index_select(0, seats)
-        self._seats.add(seats, self.world.seats["command"][seats], actions.nan_to_num(-_LARGEST, _LARGEST, -_LARGEST), labels)
+        self._seats.add(
+            seats,
+            self.world.seats["command"][seats],
+            actions.nan_to_num(-_LARGEST, _LARGEST, -_LARGEST),
+            labels,
+        )
 
     def scenes(self, episodes: Sequence[Episode]) -> list[Scene]:
         """One for each episode. Its `info["trips"]` holds the referee's verdict on each drive."""
@@ -86,11 +99,18 @@ class Recorder:
             drives, verdicts = [], []
             for seat in np.flatnonzero(seats["world"] == world)[: episode.seats]:
                 slot = seats["agent"][seat]
-                drive = self._drive(seat, int(np.searchsorted(slots, slot)), self._cast["control"][world, slot], seat_rows)
+                drive = self._drive(
+                    seat, int(np.searchsorted(slots, slot)), self._cast["control"][world, slot], seat_rows
+                )
                 speed = _between([agents, states[:, 4]], drive.agent, drive.agent + 1)[1][: drive.steps]
                 stalled = (speed < STANDING_SPEED) & (drive.label[:, 0] > GOING_ACCELERATION)
                 drives.append(drive)
-                verdicts.append({**self._verdict(seat, trips[seat], events[seat]), "stalled_s": float(stalled.sum() * STEP_S)})
+                verdicts.append(
+                    {
+                        **self._verdict(seat, trips[seat], events[seat]),
+                        "stalled_s": float(stalled.sum() * STEP_S),
+                    }
+                )
             length = int(steps.max()) + 1
             scenes.append(
                 Scene(
@@ -98,7 +118,9 @@ class Recorder:
                     source=self.simulator.name,
                     steps=length,
                     road_map=episode.road_map,
-                    tracks=_tracks(self._cast[world, slots], kinds[world, slots], slots, agents, steps, states),
+                    tracks=_tracks(
+                        self._cast[world, slots], kinds[world, slots], slots, agents, steps, states
+                    ),
                     lights=lights[world, :length, : len(episode.road_map.signals)],
                     drives=tuple(drives),
                     weather=episode.weather,
@@ -125,7 +147,10 @@ class Recorder:
             "duration_s": round(int(trip["steps"]) * STEP_S, 3),
             "standing_s": round(int(trip["stood_steps"]) * STEP_S, 3),
             "turns": route.turns,
-            **{f"{name}_m": float(trip[name]) for name in ("route_length", "progress", "to_goal", "driven", "outside")},
+            **{
+                f"{name}_m": float(trip[name])
+                for name in ("route_length", "progress", "to_goal", "driven", "outside")
+            },
             "counts": {kind.name.lower(): int(trip["counts"][kind]) for kind in Infraction},
             "events": [
                 {"kind": Infraction(kind).name.lower(), "step": step, "x": x, "y": y}
@@ -141,9 +166,16 @@ def _between(columns: list[np.ndarray], first_key: int, end_key: int) -> list[np
 
 
 def _tracks(
-    cast: np.ndarray, kinds: np.ndarray, slots: np.ndarray, agents: np.ndarray, steps: np.ndarray, states: np.ndarray
+    cast: np.ndarray,
+    kinds: np.ndarray,
+    slots: np.ndarray,
+    agents: np.ndarray,
+    steps: np.ndarray,
+    states: np.ndarray,
 ) -> Tracks:
     starts = np.flatnonzero((np.diff(agents, prepend=-1) != 0) | (np.diff(steps, prepend=-2) != 1))
-    spans = np.stack([agents[starts], steps[starts], np.diff(starts, append=len(steps))], axis=1).astype(np.int32)
+    spans = np.stack([agents[starts], steps[starts], np.diff(starts, append=len(steps))], axis=1).astype(
+        np.int32
+    )
     size = np.stack([cast["length"], cast["width"], cast["height"]], axis=1)
     return Tracks(tuple(map(str, slots)), kinds, size, cast["look"].copy(), spans, states)

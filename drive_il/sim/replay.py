@@ -55,7 +55,9 @@ class Replay:
         for scene in scenes:
             parts.append(_decode(scene, road_maps.index(scene.road_map), _Stored(*counts)))
             counts += [len(table) for table in parts[-1]]
-        stored = _Stored(*(np.concatenate(tables, dtype=tables[0].dtype) for tables in zip(*parts, strict=True)))
+        stored = _Stored(
+            *(np.concatenate(tables, dtype=tables[0].dtype) for tables in zip(*parts, strict=True))
+        )
         parts.clear()
         self.moments: np.ndarray = stored.moments
         lights = torch.from_numpy(np.append(stored.lights, i8(0))).to(device)
@@ -71,11 +73,21 @@ class Replay:
 
     def show(self, views: np.ndarray) -> None:
         """`views` is (at most batch,) VIEW."""
-        if len(views) and not (0 <= views["moment"].min() and views["moment"].max() < len(self.moments)):
+        if len(views) and not (views["moment"].min() >= 0 and views["moment"].max() < len(self.moments)):
             raise IndexError(f"there are {len(self.moments)} moments")
         world = self.world
         self._views.write(slice(len(views)), views)
-        _fill(len(views), world.device, self._views, self._stored, world.settings, world.bodies, world.lights, world.seats, self.labels)
+        _fill(
+            len(views),
+            world.device,
+            self._views,
+            self._stored,
+            world.settings,
+            world.bodies,
+            world.lights,
+            world.seats,
+            self.labels,
+        )
 
 
 def _decode(scene: Scene, map_index: int, before: _Stored) -> _Stored:
@@ -86,18 +98,30 @@ def _decode(scene: Scene, map_index: int, before: _Stored) -> _Stored:
     order = np.argsort(step, kind="stable")
     rows = np.zeros(len(order), _ROW)
     speed = tracks.states[:, 4]
-    speed_before = np.where((np.diff(agent, prepend=-1) == 0) & (np.diff(step, prepend=0) == 1), np.roll(speed, 1), speed)
-    rows["state"], rows["speed_before"], rows["agent"] = tracks.states[order], speed_before[order], agent[order] + before.agents
+    speed_before = np.where(
+        (np.diff(agent, prepend=-1) == 0) & (np.diff(step, prepend=0) == 1), np.roll(speed, 1), speed
+    )
+    rows["state"], rows["speed_before"], rows["agent"] = (
+        tracks.states[order],
+        speed_before[order],
+        agent[order] + before.agents,
+    )
     agents = np.zeros(len(tracks.ids), _AGENT)
     agents["size"], agents["look"], agents["kind"] = tracks.size, tracks.look, tracks.kind
 
-    lights = np.zeros((scene.steps, len(scene.road_map.signals)), i8) if scene.lights is None else scene.lights
+    lights = (
+        np.zeros((scene.steps, len(scene.road_map.signals)), i8) if scene.lights is None else scene.lights
+    )
     frames = np.zeros(scene.steps, _FRAME)
     frames["step"] = np.arange(scene.steps)
     both_ends = frames["step"][:, None] + [0, 1]
     frames["rows"] = np.searchsorted(step[order], both_ends) + before.rows
     frames["lights"] = both_ends * lights.shape[1] + before.lights
-    frames["map"], frames["weather"], frames["appearance"] = map_index, weather_index(scene.weather), scene.appearance_seed
+    frames["map"], frames["weather"], frames["appearance"] = (
+        map_index,
+        weather_index(scene.weather),
+        scene.appearance_seed,
+    )
 
     parts = []
     for drive in scene.drives:
@@ -113,7 +137,14 @@ def _decode(scene: Scene, map_index: int, before: _Stored) -> _Stored:
 
 @kernel(item_us=1.5)
 def _fill(
-    world: int, views: Array, stored: _Stored, settings: Array, bodies: Array, lights: Array, seats: Array, labels: Array
+    world: int,
+    views: Array,
+    stored: _Stored,
+    settings: Array,
+    bodies: Array,
+    lights: Array,
+    seats: Array,
+    labels: Array,
 ) -> None:
     view, setting, seat, label = views[world], settings[world], seats[world], labels[world]
     moment = stored.moments[view.moment]
@@ -134,7 +165,10 @@ def _fill(
             place(body, state[0], state[1], state[2], state[3])
             body.speed, body.braking = state[4], shows_brake_lights(row.speed_before, state[4])
             body.length, body.width, body.height = agent.size[0], agent.size[1], agent.size[2]
-            body.kind, body.look = agent.kind, mix(agent.look, view.appearance) if view.appearance else agent.look
+            body.kind, body.look = (
+                agent.kind,
+                mix(agent.look, view.appearance) if view.appearance else agent.look,
+            )
             if index == moment.row:
                 seat.agent = count
             count += 1

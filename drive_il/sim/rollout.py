@@ -35,7 +35,9 @@ def rollout(
             observation |= {name: simulator.labels[name][seats] for name in ("action", "pace")}
         chosen, state = driver(observation, state, first)
         if chosen.shape != (len(seats), 2):
-            raise UserError(f"The driver returned actions of shape {tuple(chosen.shape)} for {len(seats)} seats, not ({len(seats)}, 2).")
+            raise UserError(
+                f"The driver returned actions of shape {tuple(chosen.shape)} for {len(seats)} seats, not ({len(seats)}, 2)."
+            )
         actions[seats] = chosen
         if recorder:
             recorder.note_actions(seats, chosen)

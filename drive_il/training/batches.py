@@ -22,7 +22,15 @@ class Batches:
     A store larger than the pool is cut into shuffled blocks, which take turns of about one pass each.
     """
 
-    def __init__(self, store: SceneStore, sensors: SensorSpecs, sampling: Sampling, seed: int, total: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        store: SceneStore,
+        sensors: SensorSpecs,
+        sampling: Sampling,
+        seed: int,
+        total: int,
+        device: torch.device,
+    ) -> None:
         self.store, self.sampling, self.seed, self.device = store, sampling, seed, device
         self.rig = Rig(sensors)
         steps = np.array([entry.seat_steps for entry in store.entries])
@@ -48,7 +56,11 @@ class Batches:
         scenes = [self.store[int(index)] for index in self._blocks[block]]
         self._replay, self._loaded = Replay(scenes, self.sampling.batch_size, self.device), block
         moments = self._replay.moments
-        self._cumulative = np.cumsum(balanced_weights(moments["command"], moments["speed"], self._replay.label_actions, self.sampling.balance))
+        self._cumulative = np.cumsum(
+            balanced_weights(
+                moments["command"], moments["speed"], self._replay.label_actions, self.sampling.balance
+            )
+        )
         self._top_speed = float(moments["speed"].max())
 
     def _views(self, rng: np.random.Generator) -> np.ndarray:
@@ -63,11 +75,16 @@ class Batches:
         views["new_speed"] = rng.random(count) < sampling.new_speed_share
         views["speed"] = self._top_speed * rng.uniform(-0.2, 1.05, count).clip(min=0)
         if sampling.augment:
-            views["weather"], views["appearance"] = rng.choice(self._weathers, count), rng.integers(1, 2**31, count)
+            views["weather"], views["appearance"] = (
+                rng.choice(self._weathers, count),
+                rng.integers(1, 2**31, count),
+            )
         return views
 
 
-def balanced_weights(command: np.ndarray, speed: np.ndarray, action: np.ndarray, balance: float) -> np.ndarray:
+def balanced_weights(
+    command: np.ndarray, speed: np.ndarray, action: np.ndarray, balance: float
+) -> np.ndarray:
     """(moments,) weights that lift rare kinds of moment: by command, standing or not, pedals and steering."""
     kind = command.astype(np.int64) * 2 + (speed < 0.5)
     for values, bins in ((action[:, 0], ACCELERATION_BINS), (action[:, 1], CURVATURE_BINS)):

@@ -25,12 +25,18 @@ class Validation(pl.Callback):
         self.best_weights: dict[str, torch.Tensor] = {}
         self._losses: list[Mapping[str, torch.Tensor]] = []
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, index: int) -> None:
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, index: int
+    ) -> None:
         self._losses.append(outputs)
         if len(self._losses) == LOSS_EVERY_STEPS or trainer.is_last_batch:
-            means = {name: torch.stack([losses[name] for losses in self._losses]).mean().item() for name in outputs}
+            means = {
+                name: torch.stack([losses[name] for losses in self._losses]).mean().item() for name in outputs
+            }
             if not all(map(math.isfinite, means.values())):
-                raise UserError(f"Training diverged by step {trainer.global_step}. Lower algorithm.learning_rate.")
+                raise UserError(
+                    f"Training diverged by step {trainer.global_step}. Lower algorithm.learning_rate."
+                )
             self.curves["training"].append({"step": trainer.global_step, **means})
             self._losses.clear()
 
@@ -40,7 +46,9 @@ class Validation(pl.Callback):
         self.policy.train()
         rounds = self.curves["validation"]
         if all(scores["driving_score"] >= earlier["driving_score"] for earlier in rounds):
-            self.best_weights = {name: value.to("cpu", copy=True) for name, value in self.policy.state_dict().items()}
+            self.best_weights = {
+                name: value.to("cpu", copy=True) for name, value in self.policy.state_dict().items()
+            }
             self.curves["chosen_step"] = trainer.global_step
         rounds.append({"step": trainer.global_step, **scores})
         self.run.write("curves", self.curves)
@@ -61,7 +69,9 @@ class Progress(pl.Callback):
     def on_train_start(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self._bar = progress_bar("Training", self.steps, trainer.global_step, unit="step")
 
-    def on_train_batch_end(self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, index: int) -> None:
+    def on_train_batch_end(
+        self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, index: int
+    ) -> None:
         self._bar.update()
         if trainer.global_step % LOSS_EVERY_STEPS == 0:
             self._show_latest()

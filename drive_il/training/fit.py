@@ -24,16 +24,22 @@ from drive_il.training.callbacks import Progress, Scores, Validation
 class _SafeCheckpoints(TorchCheckpointIO):
     """Written atomically, and read without running code."""
 
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
         buffer = io.BytesIO()
         torch.save(checkpoint, buffer)
         write_atomically(Path(path), buffer.getvalue())
 
-    def load_checkpoint(self, path: str | Path, map_location: Any = None, weights_only: bool | None = None) -> dict[str, Any]:
+    def load_checkpoint(
+        self, path: str | Path, map_location: Any = None, weights_only: bool | None = None
+    ) -> dict[str, Any]:
         try:
             return torch.load(path, map_location="cpu", weights_only=True)
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
-            raise UserError(f"{path} is damaged, or holds code. Delete it to train from the start.") from error
+            raise UserError(
+                f"{path} is damaged, or holds code. Delete it to train from the start."
+            ) from error
 
 
 def fit(
@@ -42,7 +48,9 @@ def fit(
 ) -> None:  # fmt: skip
     """Leaves in `policy` the weights of the round that drove best. The algorithm makes its own batches."""
     validation = Validation(policy, validate, run)
-    checkpoints = ModelCheckpoint(run.path, run.checkpoint.stem, save_on_train_epoch_end=True, enable_version_counter=False)
+    checkpoints = ModelCheckpoint(
+        run.path, run.checkpoint.stem, save_on_train_epoch_end=True, enable_version_counter=False
+    )
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     try:
@@ -61,7 +69,9 @@ def fit(
                 callbacks=[validation, Progress(rounds * round_steps, validation), checkpoints],
                 plugins=[_SafeCheckpoints(), LightningEnvironment()],
             )
-            trainer.fit(algorithm, range(round_steps), ckpt_path=run.checkpoint if run.checkpoint.exists() else None)
+            trainer.fit(
+                algorithm, range(round_steps), ckpt_path=run.checkpoint if run.checkpoint.exists() else None
+            )
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)

@@ -35,7 +35,10 @@ def collect(*overrides: str, **settings: Any) -> "SceneStore":
 
 
 def evaluate(
-    driver: "str | Path | Driver | Callable[..., Any]", *overrides: str, sensors: "SensorSpecs | None" = None, **settings: Any
+    driver: "str | Path | Driver | Callable[..., Any]",
+    *overrides: str,
+    sensors: "SensorSpecs | None" = None,
+    **settings: Any,
 ) -> "Run":
     """Score `"expert"`, `"reckless"`, a run's folder, a Driver such as a policy, or a function.
 

@@ -20,7 +20,9 @@ from drive_il.workflows.towns import names_by_key, training_towns
 
 def collect(config: CollectConfig) -> SceneStore:
     if config.driver != "expert":
-        raise UserError(f"Only driver=expert demonstrates. To record {config.driver}, use `drive-il evaluate`.")
+        raise UserError(
+            f"Only driver=expert demonstrates. To record {config.driver}, use `drive-il evaluate`."
+        )
     road_maps = training_towns(config)
     episodes = demonstration_episodes(config, road_maps)
     with claim_run("collect", config, episodes, train_towns=list(names_by_key(road_maps))) as run:
@@ -33,12 +35,16 @@ def demonstration_episodes(config: Collecting, road_maps: Sequence[RoadMap]) -> 
         raise UserError("demonstrations.traffic needs at least one of empty, regular and dense.")
     seconds = min(wanted.seconds, config.budget.episode_seconds)
     worlds = math.ceil(min(config.hours, config.budget.hours) * 3600 / (wanted.seats * seconds) - 1e-9)
-    episodes = town_episodes(road_maps, wanted.traffic, wanted.weather, worlds, Purpose.DEMONSTRATION, config.seed)
+    episodes = town_episodes(
+        road_maps, wanted.traffic, wanted.weather, worlds, Purpose.DEMONSTRATION, config.seed
+    )
     return within_seconds([replace(episode, seats=wanted.seats) for episode in episodes], seconds)
 
 
 def demonstrate(config: Collecting, episodes: Sequence[Episode], folder: Path) -> SceneStore:
     store = SceneStore.open_for_writing(folder, beside=(RUN_FILE, LOCK_FILE))
     rate = config.demonstrations.steering_noise
-    play_into(store, simulator_maker(config), lambda batch: NoisyExpert(batch, rate), episodes, "Demonstrating")
+    play_into(
+        store, simulator_maker(config), lambda batch: NoisyExpert(batch, rate), episodes, "Demonstrating"
+    )
     return store

@@ -30,7 +30,11 @@ def as_overrides(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
         if isinstance(value, Mapping):
             overrides += as_overrides(value, f"{prefix}{key}.")
         elif value is not None:
-            text = os.fspath(value) if isinstance(value, os.PathLike) else str(list(value) if isinstance(value, tuple) else value)
+            text = (
+                os.fspath(value)
+                if isinstance(value, os.PathLike)
+                else str(list(value) if isinstance(value, tuple) else value)
+            )
             overrides.append(f"{prefix}{key}={text}")
     return overrides
 
@@ -81,7 +85,11 @@ def _quoted(override: str) -> str:
 def _check_keys(command: str, overrides: Sequence[str]) -> None:
     """Name the nearest valid key or preset; Hydra would suggest adding the mistyped one with a plus."""
     loader = GlobalHydra.instance().config_loader()
-    groups = {group for group in hydra.compose(command, return_hydra_config=True).hydra.runtime.choices if "/" not in group}
+    groups = {
+        group
+        for group in hydra.compose(command, return_hydra_config=True).hydra.runtime.choices
+        if "/" not in group
+    }
     for override in overrides:
         if "=" not in override and not override.startswith("~"):
             raise UserError(f"'{override}' is not of the form key=value.")
@@ -90,12 +98,20 @@ def _check_keys(command: str, overrides: Sequence[str]) -> None:
     for key, value in presets:
         if value not in loader.get_group_options(key):
             raise unknown(key, value, loader.get_group_options(key))
-    known = {*groups, *_keys(OmegaConf.to_container(hydra.compose(command, ["=".join(pair) for pair in presets])))}
+    known = {
+        *groups,
+        *_keys(OmegaConf.to_container(hydra.compose(command, ["=".join(pair) for pair in presets]))),
+    }
     for key, _ in pairs:
         if key not in known and not key.startswith(("+", "~")):
             by_last_part = {name.rpartition(".")[2]: name for name in sorted(known, reverse=True)}
-            near = difflib.get_close_matches(key, known, 1, 0.75) or [by_last_part[name] for name in difflib.get_close_matches(key.rpartition(".")[2], by_last_part, 1)]
-            hint = f"Did you mean '{near[0]}'?" if near else f"`drive-il {command} --help` lists the main ones."
+            near = difflib.get_close_matches(key, known, 1, 0.75) or [
+                by_last_part[name]
+                for name in difflib.get_close_matches(key.rpartition(".")[2], by_last_part, 1)
+            ]
+            hint = (
+                f"Did you mean '{near[0]}'?" if near else f"`drive-il {command} --help` lists the main ones."
+            )
             raise UserError(f"Unknown config key '{key}' for {command}. {hint}")
 
 
@@ -106,5 +122,9 @@ def _keys(section: Any, prefix: str = "") -> Iterator[str]:
 
 
 def _explain(error: Exception) -> UserError:
-    lines = [str(cause).strip().splitlines()[0] for cause in (error, error.__cause__) if cause and str(cause).strip()]
+    lines = [
+        str(cause).strip().splitlines()[0]
+        for cause in (error, error.__cause__)
+        if cause and str(cause).strip()
+    ]
     return UserError(": ".join(dict.fromkeys(lines)))

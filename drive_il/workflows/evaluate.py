@@ -28,7 +28,9 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None) -> Run:
         fingerprint = driver.fingerprint()
     else:  # nothing tells one function from another, so their runs never resume
         fingerprint = config.driver if config.driver in names("driver") else uuid.uuid4().hex
-    with claim_run("evaluate", config, suite.episodes, driver=fingerprint, test_towns=town_keys(suite)) as run:
+    with claim_run(
+        "evaluate", config, suite.episodes, driver=fingerprint, test_towns=town_keys(suite)
+    ) as run:
         if isinstance(driver, Policy) and not run.report.exists():
             driver.save(run.policy)  # the report replays what it saw
         score_into(run, config, driver, config.driver, suite)
@@ -59,10 +61,14 @@ def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suit
     if not run.has("summary"):
         summary = {"driver": name, **summarise(suite, _drive(run.episodes, config, driver, suite, "Driving"))}
         if not isinstance(driver, Expert):
-            summary["expert"] = summarise(suite, _drive(run.expert_episodes, config, Expert(), suite, "Expert"))
+            summary["expert"] = summarise(
+                suite, _drive(run.expert_episodes, config, Expert(), suite, "Expert")
+            )
         if isinstance(driver, Policy):
             seen = [driver.learned_in[key] for key in town_keys(suite) if key in driver.learned_in]
-            summary["notes"] += [f"The policy was trained in {town}, so this is no test of a new town." for town in seen]
+            summary["notes"] += [
+                f"The policy was trained in {town}, so this is no test of a new town." for town in seen
+            ]
         run.write("summary", summary)
     if not run.report.exists():
         write_report(run)

@@ -27,10 +27,14 @@ def simulator_maker(config: Common) -> MakeSimulator:
 
 
 def within_seconds(episodes: Sequence[Episode], seconds: float) -> list[Episode]:
-    return [replace(episode, step_limit=min(episode.step_limit, round(seconds / STEP_S))) for episode in episodes]
+    return [
+        replace(episode, step_limit=min(episode.step_limit, round(seconds / STEP_S))) for episode in episodes
+    ]
 
 
-def claim_run(command: str, config: Common, episodes: Sequence[Episode], **inputs: Any) -> AbstractContextManager[Run]:
+def claim_run(
+    command: str, config: Common, episodes: Sequence[Episode], **inputs: Any
+) -> AbstractContextManager[Run]:
     """`inputs` identify the maps, data and weights that the run reads.
 
     A simulator or a map that cannot play `episodes` is refused first, so that a mistake leaves no folder behind.

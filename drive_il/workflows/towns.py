@@ -30,13 +30,20 @@ def names_by_key(road_maps: list[RoadMap]) -> dict[str, str]:
 
 def _load(folder: str | None, names: Any) -> list[RoadMap]:
     if folder and not Path(folder).is_dir():
-        raise UserError(f"towns={folder} is not a folder. It should hold .xodr files; for one file, use map=.")
-    return [_town(folder, str(name)) for name in dict.fromkeys(map(str, names if isinstance(names, list) else [names]))]
+        raise UserError(
+            f"towns={folder} is not a folder. It should hold .xodr files; for one file, use map=."
+        )
+    return [
+        _town(folder, str(name))
+        for name in dict.fromkeys(map(str, names if isinstance(names, list) else [names]))
+    ]
 
 
 def _town(folder: str | None, name: str) -> RoadMap:
     if generated := re.fullmatch(r"Generated(\d{1,9})", name):
         return generate_town(int(generated[1]))
     if not folder:
-        raise UserError(f"The town {name} needs towns=FOLDER, with {name}.xodr in it. Generated towns are named Generated<seed>.")
+        raise UserError(
+            f"The town {name} needs towns=FOLDER, with {name}.xodr in it. Generated towns are named Generated<seed>."
+        )
     return read_opendrive(Path(folder) / f"{name.removesuffix('.xodr')}.xodr")

@@ -61,7 +61,9 @@ def _initial_policy(config: TrainConfig, road_maps: list[RoadMap]) -> Policy:
     if config.init:
         earlier = load_policy(config.init)
         if earlier.spec != policy.spec:
-            raise UserError(f"init={config.init} is another kind of policy than this experiment's. Choose the same policy=.")
+            raise UserError(
+                f"init={config.init} is another kind of policy than this experiment's. Choose the same policy=."
+            )
         policy.load_state_dict(earlier.state_dict())
         policy.learned_in |= earlier.learned_in
     return policy
@@ -76,7 +78,9 @@ def _validation_episodes(config: TrainConfig, road_maps: Sequence[RoadMap]) -> l
     return within_seconds(short, min(wanted.seconds, config.budget.episode_seconds))
 
 
-def _learn(config: TrainConfig, policy: Policy, store: SceneStore, validation: Sequence[Episode], run: Run) -> None:
+def _learn(
+    config: TrainConfig, policy: Policy, store: SceneStore, validation: Sequence[Episode], run: Run
+) -> None:
     device, make_simulator = pick_device(config.device), simulator_maker(config)
     steps = min(config.steps, config.budget.steps)
     rounds = min(config.validation.rounds, steps)
@@ -84,7 +88,11 @@ def _learn(config: TrainConfig, policy: Policy, store: SceneStore, validation: S
     steps = rounds * round_steps
 
     def validate() -> Scores:
-        return score(trips_of(scene.info for batch in batches(validation) for scene in play(make_simulator, policy, batch)))
+        return score(
+            trips_of(
+                scene.info for batch in batches(validation) for scene in play(make_simulator, policy, batch)
+            )
+        )
 
     data = Batches(store, policy.sensors, config.sampling, config.seed, steps, device)
     algorithm = build("algorithm", config.algorithm, policy=policy, batches=data, steps=steps)

@@ -14,7 +14,9 @@ def light_at(signal: Record, seed: int, step: int) -> int:
     """The Light that a SIGNAL shows. Each group starts at its own, seeded point of the cycle."""
     if signal.phases == 0:
         return Light.OFF.value
-    since_green = (step + mix(seed, signal.group)) % (signal.phases * _PHASE_STEPS) - signal.phase * _PHASE_STEPS
+    since_green = (step + mix(seed, signal.group)) % (
+        signal.phases * _PHASE_STEPS
+    ) - signal.phase * _PHASE_STEPS
     if 0 <= since_green < GREEN_STEPS:
         return Light.GREEN.value
     if 0 <= since_green < GREEN_STEPS + YELLOW_STEPS:

@@ -1,6 +1,7 @@
 """Make a RoadMap ready for the traffic and the referee."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from drive_il.scene.roadmap import LaneKind, RoadMap, SignalKind
+from drive_il.scene.roadmap import LaneKind, Polylines, RoadMap, SignalKind
 from drive_il.world.grid import sort_into_grid
 from drive_il.world.overlaps import find_overlaps
 from drive_il.world.pool import join_tables
@@ -17,6 +18,7 @@ from drive_il.world.roads import (
     FAR,
     LANE,
     POINT,
+    SHORTEST_REFUGE_M,
     SIGNAL,
     STOP_LINE,
     MapPool,
@@ -30,11 +32,12 @@ from drive_il.world.walkways import find_crossing_sites, join_sidewalks
 
 Network = dict[str, np.ndarray]  # one map's share of each table in MapPool
 
-BEND_ACCELERATION = 2.2  # m/s² sideways
+BEND_ACCELERATION = 2.8  # m/s² sideways
 EASING = 1.5  # m/s², when slowing for a bend or a limit
 SLOWEST_BEND = 3.0  # m/s
 # From 14 m/s, a car that cannot stop for yellow is through before red.
 SPEED_AT_SIGNAL = {SignalKind.LIGHT: 14.0, SignalKind.YIELD: 5.0}
+BLEND_M = 25.0
 NARROW_HALF_WIDTH_M = 1.25
 SPACING_M = {LaneKind.DRIVING: 1.0, LaneKind.PARKING: 1.0, LaneKind.SIDEWALK: 2.0}
 
@@ -60,6 +63,7 @@ def _build(road_map: RoadMap) -> Network:
     overlaps = find_overlaps(lanes, points, road_map.lanes.links, driving)
     stop_lines = _place_signals(road_map, lanes, points)
     _ease_speeds(lanes, points)
+    _mark_rings(road_map.lanes.links, lanes)
     _mark_lasting(road_map, lanes, points, driving)
     _allow_changes(road_map, lanes, points)
     sidewalks = join_sidewalks(lanes, points, kind)
@@ -92,8 +96,25 @@ def _build(road_map: RoadMap) -> Network:
     }
 
 
+def _close_gaps(centres: Polylines, links: np.ndarray) -> Polylines:
+    """Bend lanes to meet where a map links them across a sideways step, as where a lane opens or ends."""
+    points, distance = centres.points.copy(), centres.distances()
+    gaps = points[centres.offsets[links[:, 1]]] - points[centres.offsets[links[:, 0] + 1] - 1]
+    width = np.linalg.norm(gaps, axis=1)
+    for link in np.flatnonzero((width > 0.3) & (width < 6)):
+        before, after = links[link]
+        forks = (links[:, 0] == before).sum() > 1
+        rows = slice(*centres.offsets[[after, after + 1] if forks else [before, before + 1]])
+        length = max(distance[rows][-1], 1e-3)
+        share = np.clip(
+            1 - (distance[rows] if forks else length - distance[rows]) / min(length, BLEND_M), 0, 1
+        )
+        points[rows] += (-1 if forks else 1) * (share * share * (3 - 2 * share))[:, None] * gaps[link]
+    return Polylines(points, centres.offsets)
+
+
 def _sample(road_map: RoadMap) -> tuple[np.ndarray, np.ndarray]:
-    source = road_map.lanes
+    source = replace(road_map.lanes, centres=_close_gaps(road_map.lanes.centres, road_map.lanes.links))
     length = np.maximum(source.centres.lengths(), 1e-3)
     spacing = np.array([SPACING_M.get(kind, FAR) for kind in LaneKind])[source.kind]
     segments = np.ceil(length / spacing).astype(int)
@@ -111,7 +132,10 @@ def _sample(road_map: RoadMap) -> tuple[np.ndarray, np.ndarray]:
     start = np.cumsum(length + 1) - length
     ends = lanes["first_point"] + segments
     given = source.centres.distances() + start[source.centres.owners()]
-    wanted = np.minimum(distances_along(lanes, points) + start[points["lane"]], given[source.centres.offsets[1:] - 1][points["lane"]])
+    wanted = np.minimum(
+        distances_along(lanes, points) + start[points["lane"]],
+        given[source.centres.offsets[1:] - 1][points["lane"]],
+    )
     x, y, z = (np.interp(wanted, given, column) for column in source.centres.points.T)
     heading = np.arctan2(np.diff(y, append=0), np.diff(x, append=0))
     heading[ends] = heading[ends - 1]
@@ -131,7 +155,11 @@ def _link(road_map: RoadMap, lanes: np.ndarray) -> np.ndarray:
 
 
 def _place_signals(road_map: RoadMap, lanes: np.ndarray, points: np.ndarray) -> np.ndarray:
-    lane, distance, signal = road_map.stop_lines.lane, road_map.stop_lines.distance, road_map.stop_lines.signal
+    lane, distance, signal = (
+        road_map.stop_lines.lane,
+        road_map.stop_lines.distance,
+        road_map.stop_lines.signal,
+    )
     distance = np.clip(distance, 0, lanes["length"][lane])
     lanes["gate"][lane] = np.minimum(lanes["gate"][lane], distance)
     lanes["clear"][lane] = np.maximum(lanes["clear"][lane], distance)
@@ -163,12 +191,24 @@ def _ease_speeds(lanes: np.ndarray, points: np.ndarray) -> None:
     lanes["entry_speed"] = points["speed"][lanes["first_point"]]
 
 
+def _graph(links: np.ndarray, count: int) -> csr_matrix:
+    return csr_matrix((np.ones(len(links)), tuple(links.T)), shape=(count, count))
+
+
+def _on_loop(graph: csr_matrix) -> np.ndarray:
+    _, component = connected_components(graph, connection="strong")
+    return (np.bincount(component)[component] > 1) | (graph.diagonal() > 0)
+
+
+def _mark_rings(links: np.ndarray, lanes: np.ndarray) -> None:
+    no_refuge = (lanes["in_junction"] > 0) | (lanes["length"] < SHORTEST_REFUGE_M)
+    lanes["in_ring"] = _on_loop(_graph(links[no_refuge[links].all(axis=1)], len(lanes)))
+
+
 def _mark_lasting(road_map: RoadMap, lanes: np.ndarray, points: np.ndarray, driving: np.ndarray) -> None:
-    """Lanes that lead to a loop; on a map without loops, to its edge."""
-    before, after = road_map.lanes.links.T
-    backward = csr_matrix((np.ones(len(before)), (after, before)), shape=(len(lanes),) * 2)
-    _, component = connected_components(backward, connection="strong")
-    goals = (np.bincount(component)[component] > 1) | (backward.diagonal() > 0)
+    """Lanes that lead to a loop other than a roundabout; on a map without loops, to its edge."""
+    backward = _graph(road_map.lanes.links[:, ::-1], len(lanes))
+    goals = _on_loop(backward) & (lanes["in_ring"] == 0)
     if not goals.any():
         wide_end = points["half_width"][lanes["first_point"] + lanes["segments"]] > NARROW_HALF_WIDTH_M
         goals = driving & wide_end & (np.diff(lanes["successors"])[:, 0] == 0)

@@ -10,12 +10,14 @@ from drive_il.world.boxes import STOREY_M, boxes_overlap, to_local
 from drive_il.world.dynamics import REAR_AXLE_M
 from drive_il.world.roads import FAR, OVERLAP, distances_along, extremes, positions, ranges
 
-FOOTPRINT_M = (6.2, 2.6)  # the largest car, with a margin for steering error
+FOOTPRINT_M = (5.6, 2.4)  # the largest car, with a margin for steering error
 TAIL_M = 3.5  # a car's tail is off a lane once its middle is this far beyond the end
 LATE_GATE_M = 15.0  # cars wait at a lane's start, unless its first conflict is further on than this
 
 
-def find_overlaps(lanes: np.ndarray, points: np.ndarray, links: np.ndarray, driving: np.ndarray) -> np.ndarray:
+def find_overlaps(
+    lanes: np.ndarray, points: np.ndarray, links: np.ndarray, driving: np.ndarray
+) -> np.ndarray:
     """The OVERLAP table. Fills in the lanes' `conflicts`, `forks`, `gate` and `clear`."""
     count = len(lanes)
     forking, joining = _sharing(links, count), _sharing(links[:, ::-1], count)
@@ -86,6 +88,6 @@ def _in_sequence(lanes: np.ndarray, links: np.ndarray) -> np.ndarray:
             after, gap = pending.pop()
             if lane * count + after not in pairs:
                 pairs |= {lane * count + after, after * count + lane}
-                if gap + length[after] < FOOTPRINT_M[0] + 1:
+                if gap + length[after] < FOOTPRINT_M[0] + 1.6:
                     pending += [(further, gap + length[after]) for further in following[after]]
     return np.array(sorted(pairs), np.int64)

@@ -8,7 +8,9 @@ import torch
 from drive_il.compute.table import Table, record
 
 
-def join_tables(maps: Sequence[Mapping[str, np.ndarray]], device: torch.device) -> dict[str, Table | torch.Tensor]:
+def join_tables(
+    maps: Sequence[Mapping[str, np.ndarray]], device: torch.device
+) -> dict[str, Table | torch.Tensor]:
     """Concatenate each named array over the maps, and add `bounds`.
 
     Map m's rows of the table `lanes` are `lanes[bounds[m].lanes : bounds[m + 1].lanes]`. Indices within

@@ -151,7 +151,9 @@ def _outside_lanes(body: Record, pool: MapPool, map_index: int) -> bool:
 
 
 @inline
-def _check_collisions(trip: Record, events: Array, agent: int, bodies: Array, pool: MapPool, map_index: int) -> None:
+def _check_collisions(
+    trip: Record, events: Array, agent: int, bodies: Array, pool: MapPool, map_index: int
+) -> None:
     body = bodies[agent]
     trip.pinned = 0
     if math.hypot(body.x - trip.hit_spot[0], body.y - trip.hit_spot[1]) > 5:
@@ -168,7 +170,9 @@ def _check_collisions(trip: Record, events: Array, agent: int, bodies: Array, po
                 trip.pinned |= _is_ahead(body, other)
     first, grid = pool.bounds[map_index], pool.prop_grid[map_index]
     for row in range(*rows_near(grid, body.y, _PROP_REACH_M)):
-        for item in range(*items_near(grid, pool.prop_starts[first.prop_starts :], row, body.x, _PROP_REACH_M)):
+        for item in range(
+            *items_near(grid, pool.prop_starts[first.prop_starts :], row, body.x, _PROP_REACH_M)
+        ):
             prop = pool.props[first.props + pool.prop_order[first.prop_order + item]]
             if touches(body.x, body.y, body.cos, body.sin, body, prop):
                 _collide(trip, events, body, 0, Infraction.COLLISIONS_LAYOUT.value)
@@ -184,7 +188,9 @@ def _is_ahead(body: Record, other: Record) -> bool:
 def _collide(trip: Record, events: Array, body: Record, actor: int, kind: int) -> None:
     """The same actor counts once in 5 s, and nothing counts within 3 m of the last collision."""
     same_actor = actor > 0 and actor == trip.hit and (trip.steps - trip.hit_step) * STEP_S < 5
-    same_spot = trip.hit_spot_holds != 0 and math.hypot(body.x - trip.hit_spot[0], body.y - trip.hit_spot[1]) <= 3
+    same_spot = (
+        trip.hit_spot_holds != 0 and math.hypot(body.x - trip.hit_spot[0], body.y - trip.hit_spot[1]) <= 3
+    )
     if not (same_actor or same_spot):
         trip.hit, trip.hit_step, trip.hit_spot_holds = actor, trip.steps, 1
         trip.hit_spot[0], trip.hit_spot[1] = body.x, body.y
@@ -206,14 +212,20 @@ def _check_signals(trip: Record, events: Array, body: Record, lines: Array, ligh
         elif lights[line.signal] == Light.RED and trip.last_light != line.signal + 1:
             # The tail runs from 0.8 half-lengths behind the middle to 1 m behind the bumper.
             back = along / cos
-            in_tail = 0.4 * body.length <= back <= max(0.5 * body.length + 1, 0.4 * body.length + body.speed * STEP_S)
+            in_tail = (
+                0.4 * body.length
+                <= back
+                <= max(0.5 * body.length + 1, 0.4 * body.length + body.speed * STEP_S)
+            )
             if in_tail and abs(left - back * sin) <= 0.8 * line.half_width:
                 trip.last_light = line.signal + 1
                 _note(trip, events, body, Infraction.RED_LIGHT.value)
 
 
 @helper
-def _check_stop_sign(trip: Record, events: Array, body: Record, line: Record, along: float, left: float) -> None:
+def _check_stop_sign(
+    trip: Record, events: Array, body: Record, line: Record, along: float, left: float
+) -> None:
     """A car must come to rest within the 20 m before the line."""
     if along < 0 and abs(left) < line.half_width + 0.5:
         if trip.stop_sign != line.signal + 1:

@@ -84,7 +84,9 @@ class Planner:
     def _has_room(self, lane: int, distance: float, changes: int) -> bool:
         return not changes or self.lanes["length"][lane] - distance > CHANGE_M * abs(changes) + 16
 
-    def random_route(self, rng: np.random.Generator, starts: np.ndarray, length: float, turns: int) -> tuple[int, Route]:
+    def random_route(
+        self, rng: np.random.Generator, starts: np.ndarray, length: float, turns: int
+    ) -> tuple[int, Route]:
         """A route from one of the places `starts`, tried in order, and that place.
 
         It is at least `length` metres long with at least `turns` turns, and under twice that length
@@ -100,7 +102,10 @@ class Planner:
                 legs = self._legs(start, goal, came_from)
                 if not self._has_room(legs["lane"][0], self.place_distance[start], int(legs["changes"][0])):
                     continue
-                merit = (min(_count_turns(legs), turns), min(legs["start"][-1] + self.place_distance[goal], length))
+                merit = (
+                    min(_count_turns(legs), turns),
+                    min(legs["start"][-1] + self.place_distance[goal], length),
+                )
                 if merit == (turns, length):
                     return start, self._route(legs, goal)
                 if best is None or merit > best[0]:
@@ -141,11 +146,21 @@ class Planner:
         for leg, last in zip(legs, left_by, strict=True):
             line, beside = positions(self._points(leg["lane"])), positions(self._points(last))
             share = np.linspace(0, 1, len(line))
-            moved = np.clip((share * leg["length"] + min(leg["start"], 0)) / (CHANGE_M * max(abs(leg["changes"]), 1)), 0, 1)
-            lines.append(line + moved[:, None] * (_resample(share, np.linspace(0, 1, len(beside)), beside) - line))
+            moved = np.clip(
+                (share * leg["length"] + min(leg["start"], 0)) / (CHANGE_M * max(abs(leg["changes"]), 1)),
+                0,
+                1,
+            )
+            lines.append(
+                line + moved[:, None] * (_resample(share, np.linspace(0, 1, len(beside)), beside) - line)
+            )
             distances.append(leg["start"] + share * leg["length"])
         wanted = np.linspace(0, length, int(length) + 2)
-        return Route(legs, length, _resample(wanted, np.concatenate(distances), np.concatenate(lines)).astype(np.float32))
+        return Route(
+            legs,
+            length,
+            _resample(wanted, np.concatenate(distances), np.concatenate(lines)).astype(np.float32),
+        )
 
 
 _planners: WeakKeyDictionary[RoadMap, Planner] = WeakKeyDictionary()

@@ -90,7 +90,9 @@ def _facing_pairs(walk: np.ndarray, road_tree: KDTree, walk_tree: KDTree) -> np.
     side = np.sign(to_local(offset[:, 0], offset[:, 1], cos, sin)[1])
     across = np.stack([-sin * side, cos * side, 0 * side], axis=1)
     reach = np.arange(1.0, WIDEST_CROSSING_M)
-    distance, met = walk_tree.query(here[:, None] + reach[:, None] * across[:, None], distance_upper_bound=1.3)
+    distance, met = walk_tree.query(
+        here[:, None] + reach[:, None] * across[:, None], distance_upper_bound=1.3
+    )
     hit = np.isfinite(distance) & (reach > to_road[:, None] + 1)
     goal = met[np.arange(len(start)), hit.argmax(axis=1)]
     return np.stack([start, goal], axis=1)[hit.any(axis=1)]

@@ -44,7 +44,13 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
     bodies, minds = np.zeros(episode.agents, BODY), np.zeros(episode.agents, MIND)
     bodies["look"], minds["key"] = rng.integers(2**31, size=(2, episode.agents))
     minds["seat"] = minds["previous"] = minds["halted_at"] = -1
-    _park_cars(bodies[:cars], minds[:cars], planner, np.array([*places, *rng.permutation(free)[: episode.vehicles]], int), rng)
+    _park_cars(
+        bodies[:cars],
+        minds[:cars],
+        planner,
+        np.array([*places, *rng.permutation(free)[: episode.vehicles]], int),
+        rng,
+    )
     for agent, route in enumerate(routes):
         _seat(bodies[agent : agent + 1], minds[agent : agent + 1], route, control, top_speed)
     walking = slice(cars, cars + episode.pedestrians)
@@ -66,17 +72,22 @@ def _stand_at(bodies: np.ndarray, points: np.ndarray) -> None:
     bodies["heading"] = np.arctan2(points["sin"], points["cos"])
 
 
-def _park_cars(bodies: np.ndarray, minds: np.ndarray, planner: Planner, places: np.ndarray, rng: np.random.Generator) -> None:
+def _park_cars(
+    bodies: np.ndarray, minds: np.ndarray, planner: Planner, places: np.ndarray, rng: np.random.Generator
+) -> None:
     count, lanes = len(places), planner.lanes[planner.place_lane[places]]
     segment = (planner.place_distance[places] / lanes["spacing"]).astype(int)
     _stand_at(bodies, planner.points[lanes["first_point"] + segment])
     van = rng.random(count) < VAN_SHARE
     bodies["kind"] = np.where(van, AgentKind.TRUCK, AgentKind.CAR)
-    _set_size(bodies, np.where(van[:, None], rng.uniform(*VAN_SIZES, (count, 3)), rng.uniform(*CAR_SIZES, (count, 3))))
+    _set_size(
+        bodies,
+        np.where(van[:, None], rng.uniform(*VAN_SIZES, (count, 3)), rng.uniform(*CAR_SIZES, (count, 3))),
+    )
     minds["path"][:, 0], minds["known"] = planner.place_lane[places], 1
     minds["distance"], minds["alignment"], minds["top_speed"] = segment * lanes["spacing"], 1, FAR
     minds["eagerness"] = rng.uniform(0.8, 1.0, count)
-    minds["headway"] = rng.uniform(0.9, 1.3, count)
+    minds["headway"] = rng.uniform(0.8, 1.1, count)  # a queue then leaves at about 1,800 cars an hour
     minds["standoff"] = rng.uniform(1.8, 2.5, count)
 
 
@@ -85,10 +96,17 @@ def _seat(body: np.ndarray, mind: np.ndarray, route: Route, control: Control, to
     _set_size(body, np.array([SEAT_CAR_SIZE]))
     path = route.legs["lane"][:PATH_LANES]
     mind["path"][0, : len(path)], mind["known"], mind["owed"] = path, len(path), route.legs["changes"][0]
-    mind["eagerness"], mind["top_speed"], mind["headway"], mind["standoff"] = 1, top_speed, HEADWAY_S, STANDOFF_M
+    mind["eagerness"], mind["top_speed"], mind["headway"], mind["standoff"] = (
+        1,
+        top_speed,
+        HEADWAY_S,
+        STANDOFF_M,
+    )
 
 
-def _scatter_pedestrians(bodies: np.ndarray, minds: np.ndarray, planner: Planner, rng: np.random.Generator) -> None:
+def _scatter_pedestrians(
+    bodies: np.ndarray, minds: np.ndarray, planner: Planner, rng: np.random.Generator
+) -> None:
     """On a map without sidewalks their slots stay empty."""
     walkable, count = np.flatnonzero(planner.lanes["walkable"][planner.points["lane"]]), len(bodies)
     if len(walkable):

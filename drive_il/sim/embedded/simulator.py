@@ -36,7 +36,9 @@ class EmbeddedSimulator:
 
     name = "embedded"
 
-    def __init__(self, episodes: Sequence[Episode], device: torch.device = CPU, top_speed: float = FAR) -> None:
+    def __init__(
+        self, episodes: Sequence[Episode], device: torch.device = CPU, top_speed: float = FAR
+    ) -> None:
         road_maps = list(dict.fromkeys(episode.road_map for episode in episodes))
         worlds, agents = len(episodes), max(1, *(episode.agents for episode in episodes))
         self.seats_per_world = max(1, *(episode.seats for episode in episodes))
@@ -58,7 +60,9 @@ class EmbeddedSimulator:
             cells=torch.zeros((worlds, cells), dtype=torch.int32, device=device),
             occupants=Table.zeros(OCCUPANT, (worlds, 4 * agents + 256), device),
             uses=Table.zeros(LANE_USE, (worlds, max(map(len, lanes))), device),
-            logs=torch.zeros((worlds, log_steps, max([1, *(len(log.ids) for log in logs)]), 6), device=device),
+            logs=torch.zeros(
+                (worlds, log_steps, max([1, *(len(log.ids) for log in logs)]), 6), device=device
+            ),
         )
         self._seats = Seats(
             world.seats,
@@ -73,7 +77,10 @@ class EmbeddedSimulator:
         self._views = views((self._state, self._seats, self._pool), device)
 
     def reset(
-        self, episodes: Sequence[Episode], control: Control = Control.POLICY, worlds: Sequence[int] | None = None
+        self,
+        episodes: Sequence[Episode],
+        control: Control = Control.POLICY,
+        worlds: Sequence[int] | None = None,
     ) -> None:
         for world, episode in zip(range(len(episodes)) if worlds is None else worlds, episodes, strict=True):
             self._start(world, episode, control)
@@ -109,7 +116,9 @@ class EmbeddedSimulator:
         setting["weather"] = weather_index(episode.weather)
         setting["grip"] = WEATHERS[weather_index(episode.weather)].grip
         setting["agents"], setting["seats"] = episode.agents, episode.seats
-        setting["seed"], setting["appearance"] = np.random.default_rng([episode.seed, 2]).integers(2**31, size=2)
+        setting["seed"], setting["appearance"] = np.random.default_rng([episode.seed, 2]).integers(
+            2**31, size=2
+        )
         self.world.settings.write([world], setting)
         self._state.logs[world] = 0
         if episode.log is not None:

@@ -134,15 +134,23 @@ def _settle_seats(setting: Record, bodies: Array, minds: Array, seats: Seats) ->
 
 @inline
 def _index_lanes(
-    index: Occupancy, roads: Roads, pool: MapPool, setting: Record, bodies: Array, minds: Array, no_legs: Array
+    index: Occupancy,
+    roads: Roads,
+    pool: MapPool,
+    setting: Record,
+    bodies: Array,
+    minds: Array,
+    no_legs: Array,
 ) -> None:
     first, end = pool.bounds[setting.map], pool.bounds[setting.map + 1]
     lanes = end.lanes - first.lanes
-    for cell in range(min(roads.lanes[lanes - 1].first_cell + roads.lanes[lanes - 1].segments + 2, len(index.cells))):
+    for cell in range(
+        min(roads.lanes[lanes - 1].first_cell + roads.lanes[lanes - 1].segments + 2, len(index.cells))
+    ):
         index.cells[cell] = 0
     for lane in range(lanes):
         use = index.uses[lane]
-        use.claim, use.urgency, use.cars = FAR, 0, 0
+        use.claim, use.urgency, use.cars, use.queued = FAR, 0, 0, 0
     index.occupants[0].next = 0
 
     off_map = -1
@@ -160,11 +168,12 @@ def _index_lanes(
                     extend_path(mind, roads, no_legs)
                 enter_car(index, roads, agent, body, mind)
                 post_claims(index, roads, mind)
-                if mind.asks[1] > 0:
-                    post_request(index, roads, mind)
             if needs_footprint(mind):
                 own = mind.path[0] if mind.known > 0 else -1
                 enter_footprint(index, roads, lane_points_of(pool, setting.map), agent, body, own)
+    for agent in range(setting.agents):
+        if minds[agent].asks[1] > 0:
+            post_request(index, roads, minds[agent])
     for agent in range(setting.agents):
         if minds[agent].asks[1] > 0:
             answer_request(index, roads, minds[agent])
@@ -175,7 +184,9 @@ def _index_lanes(
 
 
 @helper
-def _come_back(index: Occupancy, roads: Roads, no_legs: Array, agent: int, body: Record, mind: Record, source: int) -> None:
+def _come_back(
+    index: Occupancy, roads: Roads, no_legs: Array, agent: int, body: Record, mind: Record, source: int
+) -> None:
     """Use the slot of a car that has left for one that arrives, if its lane is free."""
     lane = roads.lanes[source]
     if nearest_on(index, lane, agent, -FAR, FAR + 20) == 0:
@@ -190,12 +201,21 @@ def _come_back(index: Occupancy, roads: Roads, no_legs: Array, agent: int, body:
 
 @inline
 def _decide(
-    index: Occupancy, roads: Roads, lights: Array, seats: Seats, bodies: Array, agent: int, mind: Record, step: int
+    index: Occupancy,
+    roads: Roads,
+    lights: Array,
+    seats: Seats,
+    bodies: Array,
+    agent: int,
+    mind: Record,
+    step: int,
 ) -> None:
     body, legs = bodies[agent], seats.legs[mind.seat]
     free_speed, obstacle = think(index, roads, lights, legs, agent, body, mind, step)
     if mind.seat >= 0:
-        free_speed, obstacle = advise(seats.labels[mind.seat], roads, legs, bodies, agent, mind, free_speed, obstacle)
+        free_speed, obstacle = advise(
+            seats.labels[mind.seat], roads, legs, bodies, agent, mind, free_speed, obstacle
+        )
     mind.acceleration = idm(body.speed, free_speed, mind.headway, obstacle[0], obstacle[1])
     if mind.seat >= 0:
         action = seats.labels[mind.seat].action
