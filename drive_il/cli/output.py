@@ -31,9 +31,8 @@ def print_scores(run: "Run") -> None:
             table.add_row(f"  {name}", *_cells(scores))
     if "expert" in summary:
         table.add_row("expert", *_cells(summary["expert"]))
-    print(
-        f"\n{summary['suite']}: {summary['episodes']} episodes in the {summary['simulator']} simulator (95% intervals)"
-    )
+    print(f"\n{summary['suite']}")
+    print(f"{summary['episodes']} episodes in the {summary['simulator']} simulator, with 95% intervals")
     Console(markup=False, highlight=False, emoji=False).print(table)
     infractions = [f"{kind} {count}" for kind, count in summary["infractions"].items() if count]
     print(

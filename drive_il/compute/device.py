@@ -1,5 +1,7 @@
 """Where kernels and networks run."""
 
+import warnings
+
 import torch
 
 from drive_il.errors import UserError, unknown
@@ -15,8 +17,10 @@ def pick_device(name: str = "auto") -> torch.device:
         return CPU
     from numba import cuda
 
-    if not (torch.cuda.is_available() and cuda.is_available()):
-        raise UserError(
-            "CUDA is not usable by both PyTorch and Numba. Install drive_il's `cuda` extra, or set device=cpu."
-        )
-    return torch.device("cuda")
+    if torch.cuda.is_available() and cuda.is_available():
+        return torch.device("cuda")
+    problem = "CUDA must be usable by PyTorch, and by Numba through drive_il's `cuda` extra"
+    if name == "cuda":
+        raise UserError(f"device=cuda: {problem}.")
+    warnings.warn(f"Running on the CPU: {problem}.", stacklevel=1)
+    return CPU

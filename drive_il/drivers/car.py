@@ -64,10 +64,10 @@ def think(
                 body, mind, obstacle, _as_obstacle(body, mind, index.occupants[beside], beside_apart)
             )
 
-    to_change = room_to_change(roads, body, mind)
+    to_change = room_to_change(roads, legs, mind)
     to_gate, road_full = negotiate(index, roads, lights, agent, body, mind, horizon, apart + leader.free_run)
     obstacle = more_pressing(body, mind, obstacle, (min(to_gate, to_change), 0.0))
-    if mind.seat < 0 and mind.holds <= 1 and mind.asks[1] == 0:
+    if mind.seat < 0 and mind.holds == 0 and mind.asks[1] == 0 and lane.in_ring == 0:
         nearing = mind.chose == 0 and lane.in_junction == 0 and lane.length - mind.distance < horizon + 10
         waiting = road_full or (to_gate < 10 and mind.standing % (3 * REROUTE_STEPS) == REROUTE_STEPS - 1)
         if nearing or (waiting and mind.standing % REROUTE_STEPS == REROUTE_STEPS - 1):

@@ -13,7 +13,7 @@ from drive_il.drivers.mind import CRAWL_SPEED, release
 from drive_il.drivers.occupancy import Occupancy, queue_span
 from drive_il.scene.roadmap import Light, SignalKind
 from drive_il.world.overlaps import TAIL_M
-from drive_il.world.roads import FAR, SHORTEST_REFUGE_M, Roads, cell_at
+from drive_il.world.roads import FAR, SHORTEST_REFUGE_M, Ring, Roads, cell_at
 
 WAITING_GAP_M = 3.5  # before the line, from where a light beside it can still be seen
 ROOM_SOUGHT_M = 45.0
@@ -23,7 +23,8 @@ LAPSE_STEPS = 40  # a car that stands this long before the gate loses its turn
 # A head start each for a road without a sign, for a car in a junction, and for one that follows another
 # through, since a platoon clears a junction far sooner than cars that take turns.
 PRIORITY_STEPS = 80
-IN_THE_WAY_STEPS = 100_000
+STARVED_STEPS = 300  # a car that has stood this long for want of room has some kept for it
+NEVER_YIELDS = 2**30
 
 
 class Hold(IntEnum):
@@ -120,7 +121,6 @@ def _approach(
             mind.halted_at = lane.signal
         return room, False
     if light == Light.RED or light == Light.YELLOW:
-        mind.waited = 0
         return room, False
     if to_line > asking_distance(body.speed) and mind.waited == 0:
         return FAR, False
@@ -130,6 +130,7 @@ def _approach(
         return (room if to_line < 0.7 * asking_distance(body.speed) else FAR), False
     circling = lane.in_ring != 0 and roads.lanes[mind.path[max(step - 1, 0)]].in_ring != 0
     if not circling and not _has_room(index, roads, agent, body, mind, end, exit_distance):
+        mind.starved = mind.path[min(end, mind.known - 1)] if mind.standing > STARVED_STEPS else -1
         return room, True
     mind.asks[0], mind.asks[1] = step, end
     refused = mind.waited > 0 or (mind.standing > 0 and not _is_clear(index, roads, mind))
@@ -140,18 +141,39 @@ def _approach(
 def _passage(roads: Roads, mind: Record, first: int) -> tuple[int, float]:
     """Where in `path` the passage that begins at `first` ends, and how far its end is from the car."""
     start, end, exit_distance = -mind.distance, first + 1, 0.0
+    in_stages = not _crosses_seam(roads, mind, first)
     for step in range(mind.known):
         lane = roads.lanes[mind.path[step]]
         if step > first:
-            # A roundabout is taken junction by junction, or one car would hold all of it.
-            between_ring_junctions = lane.in_ring != 0 and lane.in_junction == 0
-            gate = start + lane.gate if lane.gate < FAR else start
-            if gate - exit_distance > SHORTEST_REFUGE_M or _obliges_stop(lane) or between_ring_junctions:
+            refuge = (start + lane.gate if lane.gate < FAR else start) - exit_distance > SHORTEST_REFUGE_M
+            if lane.in_ring != Ring.NONE:
+                refuge = in_stages and (refuge or lane.in_junction == 0)
+            if refuge or _obliges_stop(lane):
                 break
         if step >= first and lane.gate < FAR:
             end, exit_distance = step + 1, start + max(lane.clear, lane.gate + 1)
+        elif step >= first and lane.in_ring != Ring.NONE and not in_stages:
+            end, exit_distance = step + 1, start + lane.length
         start += lane.length
     return end, exit_distance
+
+
+@helper
+def _crosses_seam(roads: Roads, mind: Record, first: int) -> bool:
+    """A roundabout is taken junction by junction, so that several cars can share it.
+
+    Cars that each hold one junction and wait for the next could close a circle. So no car ever waits at
+    the ring's seam: one that will cross it takes its whole way round before it enters.
+    """
+    free = 0.0
+    for step in range(first, mind.known):
+        lane = roads.lanes[mind.path[step]]
+        if lane.in_ring == Ring.SEAM:
+            return True
+        free = free + lane.length if lane.in_junction == 0 else 0.0
+        if free >= SHORTEST_REFUGE_M:
+            break
+    return False
 
 
 @helper
@@ -164,6 +186,8 @@ def _has_room(
         lane = roads.lanes[mind.path[step]]
         if step >= end:
             limit = min(limit, start + lane.gate)
+        if step == end and index.uses[mind.path[step]].kept > (mind.standing if mind.starved >= 0 else 0):
+            taken += 2 * queue_span(body, mind)
         if start >= limit:
             break
         for cell in range(cell_at(lane, -start), cell_at(lane, limit - start) + 1):
@@ -184,7 +208,12 @@ def _has_room(
 def _hold(mind: Record, first: int, end: int) -> None:
     for step in range(first, end):
         mind.held[step] = Hold.GATE if step == first else Hold.WITHIN
-    mind.holds, mind.waited, mind.delayed = max(mind.holds, end), 0, 0
+    mind.holds, mind.waited, mind.delayed, mind.starved = max(mind.holds, end), 0, 0, -1
+
+
+@helper
+def _is_inside(roads: Roads, mind: Record) -> bool:
+    return mind.held[0] != Hold.NONE or roads.lanes[mind.path[0]].in_ring != Ring.NONE
 
 
 @helper
@@ -194,7 +223,9 @@ def _tail_is_inside(mind: Record) -> bool:
 
 @inline
 def post_claims(index: Occupancy, roads: Roads, mind: Record) -> None:
-    """Show the other cars which lanes this one holds."""
+    """Show the other cars which lanes this one holds, and where it wants room kept."""
+    if mind.starved >= 0 and mind.standing > STARVED_STEPS:
+        index.uses[mind.starved].kept = max(index.uses[mind.starved].kept, mind.standing)
     if _tail_is_inside(mind):
         use = index.uses[mind.previous]
         use.claim = min(use.claim, roads.lanes[mind.previous].length + mind.beyond + mind.distance)
@@ -210,11 +241,8 @@ def post_claims(index: Occupancy, roads: Roads, mind: Record) -> None:
 def _urgency(index: Occupancy, roads: Roads, mind: Record) -> int:
     kind = roads.lanes[mind.path[mind.asks[0]]].signal_kind
     minor = kind == SignalKind.STOP or kind == SignalKind.YIELD
-    inside = mind.held[0] != Hold.NONE or roads.lanes[mind.path[0]].in_ring != 0
-    # Whoever it would give way to may be waiting for the very lane that it stands on.
-    in_the_way = IN_THE_WAY_STEPS if inside and mind.standing > 20 else 0
     following = not minor and index.uses[mind.path[mind.asks[0]]].claim < FAR
-    return 1 + mind.waited + PRIORITY_STEPS * (inside + following + (not minor)) + in_the_way
+    return 1 + mind.waited + PRIORITY_STEPS * (_is_inside(roads, mind) + following + (not minor))
 
 
 @helper
@@ -228,7 +256,9 @@ def post_request(index: Occupancy, roads: Roads, mind: Record) -> None:
 @helper
 def _is_clear(index: Occupancy, roads: Roads, mind: Record) -> bool:
     """No lane across the passage asked for is held, or asked for by a car with a better claim."""
-    urgency = _urgency(index, roads, mind)
+    # Whoever it would give way to may be waiting for the very lane that it stands on.
+    in_the_way = mind.standing > 20 and (_is_inside(roads, mind) or _tail_is_inside(mind))
+    urgency = NEVER_YIELDS if in_the_way else _urgency(index, roads, mind)
     for step in range(mind.asks[0], mind.asks[1]):
         lane = roads.lanes[mind.path[step]]
         for row in range(lane.conflicts[0], lane.conflicts[1]):

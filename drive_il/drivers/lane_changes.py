@@ -20,9 +20,18 @@ _LAST_CHANCE_M = 7.0
 
 
 @inline
-def room_to_change(roads: Roads, body: Record, mind: Record) -> float:
+def _road_left(roads: Roads, legs: Array, mind: Record) -> float:
+    """To the end of the lane, or to the goal if that comes first."""
+    end = roads.lanes[mind.path[0]].length
+    if mind.leg < len(legs) and legs[mind.leg].lane >= 0:
+        end *= legs[mind.leg].share
+    return end - mind.distance
+
+
+@inline
+def room_to_change(roads: Roads, legs: Array, mind: Record) -> float:
     """How far a car may go and still make the lane changes that its route needs."""
-    left = roads.lanes[mind.path[0]].length - mind.distance
+    left = _road_left(roads, legs, mind)
     if left < _LAST_CHANCE_M:
         mind.owed = 0  # too late: it will steer straight for the route's next lane
     if mind.owed == 0:
@@ -57,7 +66,7 @@ def consider_change(
         return
     if mind.aim == 0 and mind.offset * side < -0.5:
         return  # it is still settling from a change the other way, or from the last of several
-    left = lane.length - mind.distance
+    left = _road_left(roads, legs, mind)
     has_time = left > 15 + body.speed * (2 + body.speed / 7)
     pressed = False
     if mind.owed * side > 0:
@@ -72,11 +81,7 @@ def consider_change(
     elif mind.seat < 0:
         longer_queue = index.uses[neighbour(lane, side)].queued - index.uses[mind.path[0]].queued
         needed = GAIN_NEEDED + GAIN_PER_QUEUED_CAR * min(max(longer_queue, -4), 20)
-    elif (
-        left > 90 + 5 * body.speed
-        and legs[min(mind.leg + 1, len(legs) - 1)].lane >= 0
-        and body.control != Control.RECKLESS
-    ):
+    elif left > 90 + 5 * body.speed and body.control != Control.RECKLESS:
         needed = GAIN_TO_LEAVE_ROUTE
     else:
         return
@@ -111,7 +116,7 @@ def _gain(
 def _imposed(
     index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, side: int, skip: float
 ) -> float:
-    """The braking that this car asks of the first car over `skip` metres behind it, on one side or its own lane."""
+    """The braking asked of the first car over `skip` metres behind, on one side or (0) the own lane."""
     lane = roads.lanes[mind.path[0]]
     target = neighbour(lane, side) if side != 0 else mind.path[0]
     distance = mind.distance * roads.lanes[target].length / lane.length - skip

@@ -17,7 +17,7 @@ from drive_il.world.roads import FAR, Roads, neighbour, segment_at
 
 f32, i32, i8 = np.float32, np.int32, np.int8
 
-PATH_LANES = 16
+PATH_LANES = 24
 CRAWL_SPEED = 2.0
 ASTRAY_M = 0.75  # further than this from its lane's centre, a car may be in another's way
 
@@ -34,6 +34,7 @@ MIND = record(
     standing=i32,  # steps on end
     waited=i32,  # steps since it was first refused the right of way
     delayed=i32,  # steps spent in a queue since it last got the right of way
+    starved=i32,  # the lane on which it has long found no room, else -1
     halted_at=i32,  # the stop sign at which it has come to rest, else -1
     asks=(i8, 2),  # the range of `path` for which it asks the right of way
     aim=i8,  # 1 or -1 while it changes lanes to the left or right
@@ -94,17 +95,27 @@ def extend_path(mind: Record, roads: Roads, legs: Array) -> None:
         leg = mind.leg + mind.known
         after = legs[leg].lane if leg < len(legs) else -1
         if after < 0:
-            lane = roads.lanes[mind.path[mind.known - 1]]
-            choices = 0
-            for link in range(lane.successors[0], lane.successors[1]):
-                if roads.lanes[roads.links[link]].lasting >= lane.lasting:
-                    choices += 1
-                    if draw(mind) % choices == 0:
-                        after = roads.links[link]
+            after = _random_successor(mind, roads, roads.lanes[mind.path[mind.known - 1]])
         if after < 0:
             return
         mind.path[mind.known] = after
         mind.known += 1
+
+
+@helper
+def _random_successor(mind: Record, roads: Roads, lane: Record) -> int:
+    """One of the best: not a dead end, and out of a roundabout before the path is used up. Else -1."""
+    chosen, best, choices = -1, -1, 0
+    for link in range(lane.successors[0], lane.successors[1]):
+        after = roads.lanes[roads.links[link]]
+        merit = 2 * after.lasting + (after.in_ring == 0 or mind.known < PATH_LANES // 2)
+        if merit > best:
+            best, choices = merit, 0
+        if merit == best:
+            choices += 1
+            if draw(mind) % choices == 0:
+                chosen = roads.links[link]
+    return chosen
 
 
 @helper

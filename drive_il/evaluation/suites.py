@@ -84,7 +84,7 @@ def nocrash(
 
 
 def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:
-    """The scores of the suite's episodes in `store`, in all and by condition, with what a reader must know."""
+    """The scores of the suite's episodes in `store`, in all and by condition, with caveats."""
     trips = trips_of(entry.info for entry in store.entries)
     by_condition: dict[str, list[Trip]] = {}
     for episode, trip in zip(suite.episodes, trips, strict=True):

@@ -67,7 +67,7 @@ class CnnEncoder(nn.Module):
         unread = sorted(set(shapes) - {*pictures, "speed", "command"})
         if unread or "speed" not in shapes:
             raise UserError(
-                f"The encoder 'cnn' reads colour or bird's-eye pictures and needs `speed`, but was given {sorted(shapes)}."
+                f"The encoder 'cnn' needs `speed`, and reads only pictures besides: {sorted(shapes)}."
             )
         self.names = list(pictures)
         self.images = nn.ModuleList(

@@ -20,17 +20,18 @@ from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs, State
 
 FORMAT_VERSION = 1
+PARTS = ("sensors", "encoder", "head")
 SPEC_FILE, WEIGHTS_FILE = "policy.json", "weights.safetensors"
 
 
 class Policy(nn.Module):
-    """A Driver made of an encoder and a head. `spec` has `sensors`, `encoder` and `head`, parts named as registered."""
+    """A Driver made of the `sensors`, `encoder` and `head` that `spec` names."""
 
     control = Control.POLICY
 
     def __init__(self, spec: Mapping[str, Any], learned_in: Mapping[str, str] | None = None) -> None:
         super().__init__()
-        self.spec = {part: spec[part] for part in ("sensors", "encoder", "head")}
+        self.spec = {part: spec[part] for part in PARTS}
         self.learned_in = dict(learned_in or {})  # the names of its training maps, by their content's key
         self.sensors: SensorSpecs = spec["sensors"]
         if self.sensors.get("command", {}).get("name") != "command":

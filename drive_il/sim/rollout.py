@@ -36,7 +36,7 @@ def rollout(
         chosen, state = driver(observation, state, first)
         if chosen.shape != (len(seats), 2):
             raise UserError(
-                f"The driver returned actions of shape {tuple(chosen.shape)} for {len(seats)} seats, not ({len(seats)}, 2)."
+                f"The driver returned actions of shape {tuple(chosen.shape)}, not {(len(seats), 2)}."
             )
         actions[seats] = chosen
         if recorder:

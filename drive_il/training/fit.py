@@ -43,9 +43,14 @@ class _SafeCheckpoints(TorchCheckpointIO):
 
 
 def fit(
-    algorithm: pl.LightningModule, policy: Policy, rounds: int, round_steps: int, validate: Callable[[], Scores], run: Run,
+    algorithm: pl.LightningModule,
+    policy: Policy,
+    rounds: int,
+    round_steps: int,
+    validate: Callable[[], Scores],
+    run: Run,
     device: torch.device,
-) -> None:  # fmt: skip
+) -> None:
     """Leaves in `policy` the weights of the round that drove best. The algorithm makes its own batches."""
     validation = Validation(policy, validate, run)
     checkpoints = ModelCheckpoint(

@@ -37,7 +37,7 @@ def claim_run(
 ) -> AbstractContextManager[Run]:
     """`inputs` identify the maps, data and weights that the run reads.
 
-    A simulator or a map that cannot play `episodes` is refused first, so that a mistake leaves no folder behind.
+    What cannot play `episodes` is refused first, so that a mistake leaves no folder behind.
     """
     pick_device(config.device)
     check("sim", config.sim, "episodes", "device", "top_speed")

@@ -44,6 +44,6 @@ def _town(folder: str | None, name: str) -> RoadMap:
         return generate_town(int(generated[1]))
     if not folder:
         raise UserError(
-            f"The town {name} needs towns=FOLDER, with {name}.xodr in it. Generated towns are named Generated<seed>."
+            f"The town {name} needs towns=FOLDER, with {name}.xodr in it; or name a Generated<seed>."
         )
     return read_opendrive(Path(folder) / f"{name.removesuffix('.xodr')}.xodr")

@@ -7,10 +7,10 @@ import torch
 
 import drive_il.algorithms.bc  # noqa: F401  (it registers itself)
 from drive_il.compute.device import pick_device
-from drive_il.errors import UserError
+from drive_il.errors import UserError, unknown
 from drive_il.evaluation.scores import score, trips_of
 from drive_il.evaluation.suites import Purpose, town_episodes
-from drive_il.models.policy import SPEC_FILE, Policy, load_policy
+from drive_il.models.policy import PARTS, SPEC_FILE, Policy, load_policy
 from drive_il.registry import build, check
 from drive_il.runs.folder import Run
 from drive_il.scene.roadmap import RoadMap
@@ -55,14 +55,21 @@ def train(config: TrainConfig) -> Run:
 
 
 def _initial_policy(config: TrainConfig, road_maps: list[RoadMap]) -> Policy:
+    for key in set(config.policy) - set(PARTS):
+        raise unknown("part of a policy", key, PARTS)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        policy = Policy(config.policy, names_by_key(road_maps))
+        try:
+            policy = Policy(config.policy, names_by_key(road_maps))
+        except (TypeError, ValueError, KeyError, RuntimeError) as error:  # PyTorch's, on a size that is none
+            raise UserError(
+                f"The policy cannot be built from its settings: {str(error).splitlines()[0]}"
+            ) from error
     if config.init:
         earlier = load_policy(config.init)
         if earlier.spec != policy.spec:
             raise UserError(
-                f"init={config.init} is another kind of policy than this experiment's. Choose the same policy=."
+                f"init={config.init} holds a policy whose settings differ from this experiment's."
             )
         policy.load_state_dict(earlier.state_dict())
         policy.learned_in |= earlier.learned_in

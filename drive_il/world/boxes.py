@@ -1,13 +1,13 @@
 """Geometry of oriented boxes, seen from above. It works on numbers in kernels, and on arrays in NumPy."""
 
 from drive_il.compute.kernel import helper
-from drive_il.compute.table import Record
+from drive_il.compute.table import Array, Record
 
 STOREY_M = 2.5  # things further apart in height than this pass over one another
 
 
 @helper
-def to_local(dx: float, dy: float, cos: float, sin: float) -> tuple[float, float]:
+def to_local(dx: Array, dy: Array, cos: Array, sin: Array) -> tuple[Array, Array]:
     """A displacement as (forward, left) of a heading."""
     return dx * cos + dy * sin, dy * cos - dx * sin
 

@@ -22,6 +22,7 @@ from drive_il.world.roads import (
     SIGNAL,
     STOP_LINE,
     MapPool,
+    Ring,
     distances_along,
     extremes,
     positions,
@@ -63,7 +64,7 @@ def _build(road_map: RoadMap) -> Network:
     overlaps = find_overlaps(lanes, points, road_map.lanes.links, driving)
     stop_lines = _place_signals(road_map, lanes, points)
     _ease_speeds(lanes, points)
-    _mark_rings(road_map.lanes.links, lanes)
+    _mark_rings(road_map.lanes.links, road_map.lanes.junction, lanes)
     _mark_lasting(road_map, lanes, points, driving)
     _allow_changes(road_map, lanes, points)
     sidewalks = join_sidewalks(lanes, points, kind)
@@ -200,9 +201,15 @@ def _on_loop(graph: csr_matrix) -> np.ndarray:
     return (np.bincount(component)[component] > 1) | (graph.diagonal() > 0)
 
 
-def _mark_rings(links: np.ndarray, lanes: np.ndarray) -> None:
+def _mark_rings(links: np.ndarray, junction: np.ndarray, lanes: np.ndarray) -> None:
     no_refuge = (lanes["in_junction"] > 0) | (lanes["length"] < SHORTEST_REFUGE_M)
-    lanes["in_ring"] = _on_loop(_graph(links[no_refuge[links].all(axis=1)], len(lanes)))
+    in_ring = _on_loop(_graph(links[no_refuge[links].all(axis=1)], len(lanes)))
+    round_about = links[in_ring[links].all(axis=1)]
+    rings, ring = connected_components(_graph(round_about, len(lanes)))
+    lowest, _ = extremes(ring[junction >= 0], junction[junction >= 0], rings)
+    before, after = round_about.T
+    lanes["in_ring"] = in_ring
+    lanes["in_ring"][after[(junction[before] == lowest[ring[before]]) & (junction[after] < 0)]] = Ring.SEAM
 
 
 def _mark_lasting(road_map: RoadMap, lanes: np.ndarray, points: np.ndarray, driving: np.ndarray) -> None:
@@ -217,14 +224,13 @@ def _mark_lasting(road_map: RoadMap, lanes: np.ndarray, points: np.ndarray, driv
 
 
 def open_lanes(lanes: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(lanes,) bool: plain road, on which a car may start, or change lanes."""
+    """(lanes,) bool: wide, lasting and outside junctions."""
     narrowest, _ = extremes(points["lane"], points["half_width"], len(lanes))
-    plain = (lanes["gate"] == FAR) & (lanes["in_junction"] == 0)
-    return plain & (lanes["lasting"] > 0) & (narrowest > NARROW_HALF_WIDTH_M)
+    return (lanes["in_junction"] == 0) & (lanes["lasting"] > 0) & (narrowest > NARROW_HALF_WIDTH_M)
 
 
 def _allow_changes(road_map: RoadMap, lanes: np.ndarray, points: np.ndarray) -> None:
-    allowed = open_lanes(lanes, points)
+    allowed = open_lanes(lanes, points) & (lanes["gate"] == FAR)
     for side, beside in (("left", road_map.lanes.left), ("right", road_map.lanes.right)):
         lanes[side] = np.where(allowed & allowed[beside], beside, -1)
 

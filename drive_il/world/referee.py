@@ -81,7 +81,7 @@ def judge(
     trip: Record, events: Array, agent: int, bodies: Array, lights: Array, pool: MapPool, setting: Record,
     progress: float, off_route: float,
 ) -> None:  # fmt: skip
-    """Score one step of the car `bodies[agent]`, now `progress` metres along its route and `off_route` from it."""
+    """Score a step of `bodies[agent]`, now `progress` metres along its route and `off_route` from it."""
     body = bodies[agent]
     trip.steps += 1
     trip.driven += body.speed * STEP_S

@@ -1,5 +1,6 @@
 """A map as the traffic and the referee read it: the tables, and how to look things up in them."""
 
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,15 @@ f32, i32, i8 = np.float32, np.int32, np.int8
 FAR = 1e6  # metres: stands for "nothing there"
 SHORTEST_REFUGE_M = 11.0  # a car cannot wait between gates that are closer together than this
 CELL_M = 8.0  # lanes are cut into cells of this length, to find who is on them
+
+
+class Ring(IntEnum):
+    """A lane's part in a roundabout that has nowhere to wait between its junctions."""
+
+    NONE = 0
+    PART = 1
+    SEAM = 2  # it leads out of the ring's lowest-numbered junction
+
 
 # Evenly spaced along each lane, with both its ends.
 POINT = record(
@@ -40,7 +50,7 @@ LANE = record(
     signal_kind=i8,  # SignalKind, else -1
     in_junction=i8,
     lasting=i8,  # one can drive on from here, and not into a dead end
-    in_ring=i8,  # part of a roundabout with nowhere to wait between its junctions
+    in_ring=i8,  # Ring
     walkable=i8,
     left=i32,  # the lane that one may change into, else -1
     right=i32,

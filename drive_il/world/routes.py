@@ -20,7 +20,8 @@ LEG = record(
     changes=np.int8,  # lanes to move to the left (negative: right) before it ends
     command=np.int8,
     start=np.float32,  # the route's distance at the lane's start; negative on the first leg
-    length=np.float32,
+    length=np.float32,  # of the lane
+    share=np.float32,  # of the lane that lies before the goal
 )
 
 CHANGE_M = 22.0  # the road that one lane change needs, from rest
@@ -50,9 +51,10 @@ class Planner:
         self.lanes, self.points, self.links = network["lanes"], network["points"], network["links"]
         room = np.where(open_lanes(self.lanes, self.points), self.lanes["length"] - 6, 0)
         counts = np.maximum(room // PLACE_EVERY_M, 0).astype(int)
-        self.place_lane = np.repeat(np.arange(len(counts)), counts)
-        number = np.arange(counts.sum()) - (np.cumsum(counts) - counts)[self.place_lane]
-        self.place_distance = 6.0 + number * PLACE_EVERY_M
+        lane = np.repeat(np.arange(len(counts)), counts)
+        distance = 6.0 + (np.arange(len(lane)) - (np.cumsum(counts) - counts)[lane]) * PLACE_EVERY_M
+        free = (distance < self.lanes["gate"][lane] - 9) | (distance > self.lanes["clear"][lane] + 6)
+        self.place_lane, self.place_distance = lane[free], distance[free]
         if not len(self.place_lane):
             raise UserError(f"The map {road_map.name} has no stretch of open road for a car to start on.")
 
@@ -121,6 +123,8 @@ class Planner:
         path.reverse()
         legs = np.zeros(len(path), LEG)
         legs["lane"], legs["length"] = path, self.lanes["length"][path]
+        legs["share"] = 1
+        legs["share"][-1] = self.place_distance[goal] / legs["length"][-1]
         legs["changes"][:-1] = [self.exits[pair][0] for pair in pairwise(path)]
         legs["start"] = np.cumsum(legs["length"]) - legs["length"] - self.place_distance[start]
         for junction, group in groupby(range(len(path)), lambda leg: self.junction[path[leg]]):

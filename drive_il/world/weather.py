@@ -1,4 +1,4 @@
-"""The weathers, under CARLA's names. Test weathers, and the colours that go with them, never reach training."""
+"""The weathers, under CARLA's names. Test weathers and their colours never reach training."""
 
 from dataclasses import dataclass
 

@@ -43,7 +43,7 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
 
     bodies, minds = np.zeros(episode.agents, BODY), np.zeros(episode.agents, MIND)
     bodies["look"], minds["key"] = rng.integers(2**31, size=(2, episode.agents))
-    minds["seat"] = minds["previous"] = minds["halted_at"] = -1
+    minds["seat"] = minds["previous"] = minds["halted_at"] = minds["starved"] = -1
     _park_cars(
         bodies[:cars],
         minds[:cars],

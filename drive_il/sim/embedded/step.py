@@ -150,7 +150,7 @@ def _index_lanes(
         index.cells[cell] = 0
     for lane in range(lanes):
         use = index.uses[lane]
-        use.claim, use.urgency, use.cars, use.queued = FAR, 0, 0, 0
+        use.claim, use.urgency, use.cars, use.queued, use.kept = FAR, 0, 0, 0, 0
     index.occupants[0].next = 0
 
     off_map = -1
@@ -189,7 +189,7 @@ def _come_back(
 ) -> None:
     """Use the slot of a car that has left for one that arrives, if its lane is free."""
     lane = roads.lanes[source]
-    if nearest_on(index, lane, agent, -FAR, FAR + 20) == 0:
+    if nearest_on(index, lane, agent, -5.0, 30.0) == 0:
         point = roads.points[lane.first_point]
         place(body, point.x, point.y, point.z, math.atan2(point.sin, point.cos))
         body.kind, body.speed, body.acceleration, body.curvature = mind.kind, 0.0, 0.0, 0.0

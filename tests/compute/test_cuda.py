@@ -1,0 +1,103 @@
+"""Every kernel compiles for CUDA; where there is a GPU, it agrees with the CPU."""
+
+import importlib
+import pkgutil
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+import pytest
+import torch
+from driving import CAMERA, logged, started, town
+
+import drive_il
+from drive_il.compute.device import CPU
+from drive_il.compute.kernel import Kernel
+from drive_il.evaluation.scores import score, trips_of
+from drive_il.sensors.rig import Rig
+from drive_il.sim.driver import Expert
+from drive_il.sim.embedded.simulator import EmbeddedSimulator
+from drive_il.sim.play import play
+from drive_il.sim.protocol import Episode
+from drive_il.sim.replay import VIEW, Replay
+
+CUDA = torch.device("cuda")
+SENSORS = {
+    "rgb": CAMERA,
+    "semantic": {**CAMERA, "mode": "semantic"},
+    "depth": {**CAMERA, "mode": "depth"},
+    **{name: {"name": name} for name in ("birdseye", "vectors", "speed", "command")},
+}
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+def observe_replay(scenes, device, count=16):
+    replay, views = Replay(scenes, count, device), np.zeros(count, VIEW)
+    views["moment"] = np.linspace(0, len(replay.moments) - 1, count)
+    views["left"], views["appearance"] = 0.3, np.arange(count)
+    replay.show(views)
+    return {**Rig(SENSORS).observe(replay.world, augment=True), "label": replay.labels["action"]}
+
+
+def test_every_kernel_compiles_for_cuda(monkeypatch):
+    pytest.importorskip("numba_cuda", reason="the cuda extra is not installed")
+    from numba import cuda
+
+    launched, run = {}, Kernel.run
+
+    def note(self, count, device, args, item_us):
+        launched[self] = args
+        run(self, count, device, args, item_us)
+
+    monkeypatch.setattr(Kernel, "run", note)
+    observe_replay(play(EmbeddedSimulator, Expert(), [Episode(town(0), 0, 5, 5, step_limit=20)]), CPU)
+    names = [module.name for module in pkgutil.walk_packages(drive_il.__path__, "drive_il.")]
+    modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
+    assert set(launched) == {
+        value for module in modules for value in vars(module).values() if isinstance(value, Kernel)
+    }
+
+    monkeypatch.setattr(
+        "numba.cuda.dispatcher.get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0))
+    )
+    for kernel, args in launched.items():
+        ptx, _ = cuda.compile_ptx(kernel.cuda.py_func, (numba.int64, numba.typeof(args)), cc=(9, 0))
+        assert ".target sm_90" in ptx, kernel.name
+
+
+@needs_gpu
+def test_traffic_agrees_with_the_cpu():
+    episodes = [Episode(town(seed), seed, 100, 200, seats=3, log=logged(0, 0, 2)) for seed in range(3)]
+    positions = []
+    for device in (CPU, CUDA):
+        simulator = started(*episodes, device=device)
+        for _ in range(100):
+            simulator.step(simulator.labels["action"])
+        positions.append(torch.stack([simulator.world.bodies[axis] for axis in "xy"], dim=-1).cpu())
+    # Rounding can tip a decision, after which that car and its followers part ways.
+    assert ((positions[0] - positions[1]).norm(dim=-1) < 0.05).float().mean() > 0.98
+
+
+@needs_gpu
+def test_sensors_and_labels_agree_with_the_cpu():
+    scenes = play(EmbeddedSimulator, Expert(), [Episode(town(0), 0, 100, 200, seats=4, step_limit=200)])
+    on_cpu, on_gpu = observe_replay(scenes, CPU), observe_replay(scenes, CUDA)
+    for name, expected in on_cpu.items():
+        tolerance = 2 if name == "rgb" else 1e-2
+        assert (
+            torch.isclose(on_gpu[name].cpu().float(), expected.float(), 1e-3, tolerance).float().mean() > 0.99
+        ), name
+
+
+@needs_gpu
+def test_the_expert_drives_on_a_gpu():
+    episodes = [Episode(town(1), seed, 100, 200) for seed in range(32)]
+    scenes = play(lambda batch: EmbeddedSimulator(batch, CUDA), Expert(), episodes)
+    assert score(trips_of(scene.info for scene in scenes))["driving_score"] > 97
+
+
+@needs_gpu
+def test_a_policy_trained_on_a_gpu_drives_on_the_cpu(tmp_path):
+    run = drive_il.train(budget="smoke", device="cuda", out=tmp_path / "gpu")
+    again = drive_il.evaluate(run.path, budget="smoke", device="cpu", out=tmp_path / "cpu")
+    assert again.summary["route_completion"] == pytest.approx(run.summary["route_completion"], abs=0.01)

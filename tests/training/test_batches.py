@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from driving import CAMERA, eastbound, straight, town
+
+from drive_il.compute.device import CPU
+from drive_il.scene.store import SceneStore
+from drive_il.sim.driver import Expert, NoisyExpert
+from drive_il.sim.embedded.simulator import EmbeddedSimulator
+from drive_il.sim.play import play
+from drive_il.sim.protocol import Episode
+from drive_il.training.batches import Batches, balanced_weights
+from drive_il.training.sampling import Sampling
+from drive_il.world.weather import WEATHERS
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    store = SceneStore.open_for_writing(tmp_path_factory.mktemp("store"))
+    store.append(
+        play(EmbeddedSimulator, Expert(), [Episode(town(0), seed, 9, 9, step_limit=100) for seed in range(6)])
+    )
+    return store
+
+
+def batches(store, seed=0, **sampling):
+    return Batches(store, {"front": CAMERA}, Sampling(batch_size=50, **sampling), seed, 100, CPU)
+
+
+def test_a_batch_depends_on_the_seed_and_its_number_alone(store):
+    in_order = batches(store, pool_steps=200)
+    for number in range(14):
+        observation, label = in_order[number]
+    again, other = batches(store, pool_steps=200)[13], batches(store, seed=1, pool_steps=200)[13]
+    assert torch.equal(again[0]["front"], observation["front"]) and torch.equal(
+        again[1]["action"], label["action"]
+    )
+    assert not torch.equal(other[0]["front"], observation["front"])
+
+
+def test_a_small_pool_visits_every_scene_in_turn(store):
+    data, seen = batches(store, pool_steps=200, augment=False), set()
+    for number in range(12):
+        data[number]
+        assert len(data._replay.moments) == 200
+        seen |= set(data._replay.world.settings["appearance"].tolist())
+    assert seen == {scene.appearance_seed for scene in store}
+
+
+def test_augmentation_uses_every_training_weather_and_no_other(store):
+    data = batches(store)
+    data[0]
+    drawn = set(data._replay.world.settings["weather"].tolist())
+    assert drawn == {index for index, weather in enumerate(WEATHERS) if not weather.held_out}
+
+
+@pytest.mark.parametrize(("balance", "share"), [(0, 0.01), (0.5, 1 / (1 + 99**0.5)), (1, 0.5)])
+def test_balance_lifts_rare_moments(balance, share):
+    weights = balanced_weights(np.array([0] * 99 + [1]), np.ones(100), np.zeros((100, 2)), balance)
+    assert weights[-1] / weights.sum() == pytest.approx(share)
+
+
+def test_steering_noise_is_driven_but_not_labelled():
+    episodes = [eastbound(straight(), step_limit=400)]
+    (drive,) = play(EmbeddedSimulator, NoisyExpert(episodes, 0.3), episodes)[0].drives
+    noise = drive.action - drive.label
+    assert not noise[:, 0].any() and 0.1 < (noise[:, 1] != 0).mean() < 0.7
+    pushed = np.convolve(noise[:, 1], np.ones(10))[: drive.steps]
+    assert np.corrcoef(pushed, drive.path[:, 0, 1])[0, 1] < -0.2  # pushed left, the lane lies to the right
