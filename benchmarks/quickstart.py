@@ -58,9 +58,7 @@ def main():
         print_row(seed, *(f"{value:.1f}" for value in rows[-1]))
     print_row("mean", *(f"{statistics.mean(column):.1f}" for column in zip(*rows, strict=True)))
     blind, _, _ = drive_il(args.out / "blind", "train", "experiment=blind", towns, "traffic=dense")
-    print(
-        f"\nBlind, dense traffic: success {blind['success_rate']:.0%}, driving score {blind['driving_score']:.1f}"
-    )
+    print(f"\nBlind, dense: success {blind['success_rate']:.0%}, driving score {blind['driving_score']:.1f}")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ LAPSE_STEPS = 40  # a car that stands this long before the gate loses its turn
 # through, since a platoon clears a junction far sooner than cars that take turns.
 PRIORITY_STEPS = 80
 STARVED_STEPS = 300  # a car that has stood this long for want of room has some kept for it
+OVERDUE_STEPS = 200  # its light is then due to turn green, so pedestrians keep off its lane
 NEVER_YIELDS = 2**30
 
 
@@ -68,7 +69,7 @@ def negotiate(
         else:
             light = lights[lane.signal] if lane.signal >= 0 else 0
             if mind.held[step] == Hold.NONE or _gives_up(roads, body, mind, step, gate, light, leader_waits):
-                mind.free_run = gate
+                mind.free_run, mind.gate = gate, mind.path[step]
                 if gate > horizon:
                     break
                 return _approach(index, roads, agent, body, mind, step, light, leader_waits)
@@ -181,13 +182,13 @@ def _has_room(
     index: Occupancy, roads: Roads, agent: int, body: Record, mind: Record, end: int, exit_distance: float
 ) -> bool:
     """Whether this car would be out of the passage if all ahead of it queued at the next gate."""
-    start, limit, taken = -mind.distance, exit_distance + ROOM_SOUGHT_M, 0.0
+    start, limit = -mind.distance, exit_distance + ROOM_SOUGHT_M
+    kept = index.uses[mind.path[min(end, mind.known - 1)]].kept > (mind.standing if mind.starved >= 0 else 0)
+    taken = 3 * queue_span(body, mind) if kept else 0.0
     for step in range(mind.known):
         lane = roads.lanes[mind.path[step]]
         if step >= end:
             limit = min(limit, start + lane.gate)
-        if step == end and index.uses[mind.path[step]].kept > (mind.standing if mind.starved >= 0 else 0):
-            taken += 2 * queue_span(body, mind)
         if start >= limit:
             break
         for cell in range(cell_at(lane, -start), cell_at(lane, limit - start) + 1):
@@ -196,8 +197,8 @@ def _has_room(
                 other = index.occupants[slot]
                 ahead = start + other.distance
                 # A moving car that is free to go on will not be in that queue.
-                stays = other.speed < CRAWL_SPEED or ahead + other.free_run < limit + 1
-                if 0 < ahead < limit and other.agent != agent and stays:
+                stays = kept or other.speed < CRAWL_SPEED or ahead + other.free_run < limit + 1
+                if 0 < ahead < limit + other.half_length and other.agent != agent and stays:
                     taken += other.span
                 slot = other.next
         start += lane.length
@@ -226,6 +227,8 @@ def post_claims(index: Occupancy, roads: Roads, mind: Record) -> None:
     """Show the other cars which lanes this one holds, and where it wants room kept."""
     if mind.starved >= 0 and mind.standing > STARVED_STEPS:
         index.uses[mind.starved].kept = max(index.uses[mind.starved].kept, mind.standing)
+    if mind.standing > OVERDUE_STEPS and mind.free_run < SHORTEST_REFUGE_M:
+        index.uses[mind.gate].overdue = 1
     if _tail_is_inside(mind):
         use = index.uses[mind.previous]
         use.claim = min(use.claim, roads.lanes[mind.previous].length + mind.beyond + mind.distance)

@@ -78,6 +78,8 @@ def consider_change(
         return
     elif room < 8 + 1.5 * (body.speed - leader_speed) and leader_speed < 3:
         return  # it would be caught halfway
+    elif index.uses[neighbour(lane, side)].kept:
+        return
     elif mind.seat < 0:
         longer_queue = index.uses[neighbour(lane, side)].queued - index.uses[mind.path[0]].queued
         needed = GAIN_NEEDED + GAIN_PER_QUEUED_CAR * min(max(longer_queue, -4), 20)

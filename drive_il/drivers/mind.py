@@ -31,6 +31,7 @@ MIND = record(
     previous=i32,  # the last lane left for which it held the right of way, else -1
     beyond=f32,  # from that lane's end to the start of path[0]
     free_run=f32,  # how far it may go before it needs a right of way that it does not hold
+    gate=i32,  # the lane for which it then needs it
     standing=i32,  # steps on end
     waited=i32,  # steps since it was first refused the right of way
     delayed=i32,  # steps spent in a queue since it last got the right of way
@@ -70,7 +71,10 @@ def draw(mind: Record) -> int:
 
 @helper
 def is_astray(mind: Record) -> bool:
-    return abs(mind.offset) > ASTRAY_M or mind.alignment < 0.85 or mind.distance < -2
+    """Off its lane's centre, or so far askew that its nose or tail sticks out."""
+    swing_squared = 2.5**2 * (1 - mind.alignment * abs(mind.alignment))
+    spare = ASTRAY_M + 0.4 - abs(mind.offset)
+    return abs(mind.offset) > ASTRAY_M or swing_squared > spare * spare or mind.distance < -2
 
 
 @helper

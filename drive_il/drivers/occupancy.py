@@ -30,6 +30,7 @@ LANE_USE = record(
     claim=f32,  # the hindmost car that holds the right of way is this far along (negative: before it)
     cars=i32,  # one that has long been delayed counts as several, to warn the others off
     queued=i32,  # of those, the ones that crawl or stand
+    overdue=i32,  # a car has waited very long at its gate
     kept=i32,  # room on it is being kept for a car that has stood this many steps
     urgency=i32,  # of the most pressing car that asks for it
 )

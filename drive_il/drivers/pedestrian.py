@@ -115,8 +115,9 @@ def look_for_gap(
     elif mind.waited % LOOK_EVERY_STEPS == 0:
         body, site = bodies[agent], crossings.sites[roads.points[mind.point].site]
         for row in range(site.crossed[0], site.crossed[1]):
-            if index.uses[crossings.crossed[row].lane].claim < crossings.crossed[row].distance:
-                return  # at a junction, cars that have been given their turn go first
+            use = index.uses[crossings.crossed[row].lane]
+            if use.claim < crossings.crossed[row].distance or use.overdue:
+                return  # at a junction, cars go first that have got their turn or are due for it
         for other in range(len(bodies)):
             car = bodies[other]
             if car.kind != 0 and car.kind != AgentKind.PEDESTRIAN and _threatens(car, body, mind.remaining):

@@ -168,5 +168,5 @@ def test_a_folder_in_use_or_of_other_files_is_refused(tmp_path):
 
 
 def test_help_and_config_mistakes_do_not_wait_for_torch():
-    program = "import sys; from drive_il.cli.main import main; main(['train', 'x=1']); print('torch' in sys.modules)"
+    program = "from drive_il.cli.main import *; main(['train', 'x=1']); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
