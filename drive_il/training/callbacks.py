@@ -17,7 +17,7 @@ LOSS_EVERY_STEPS = 50
 
 
 class Validation(pl.Callback):
-    """After each round, drive in the training towns, and remember the weights that drove best."""
+    """After each round, drive in the training towns, and choose whose weights to keep."""
 
     def __init__(self, policy: nn.Module, validate: Callable[[], Scores], run: Run) -> None:
         self.policy, self.validate, self.run = policy, validate, run
@@ -45,7 +45,8 @@ class Validation(pl.Callback):
         scores = self.validate()
         self.policy.train()
         rounds = self.curves["validation"]
-        if all(scores["driving_score"] >= earlier["driving_score"] for earlier in rounds):
+        # Longer training usually helps, so an earlier round is kept only if it is better beyond noise.
+        if all(scores["driving_score"] >= earlier["intervals"]["driving_score"][0] for earlier in rounds):
             self.best_weights = {
                 name: value.to("cpu", copy=True) for name, value in self.policy.state_dict().items()
             }

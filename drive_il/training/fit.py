@@ -51,7 +51,7 @@ def fit(
     run: Run,
     device: torch.device,
 ) -> None:
-    """Leaves in `policy` the weights of the round that drove best. The algorithm makes its own batches."""
+    """Leaves in `policy` the weights of the round that Validation chose. The algorithm makes its own batches."""
     validation = Validation(policy, validate, run)
     checkpoints = ModelCheckpoint(
         run.path, run.checkpoint.stem, save_on_train_epoch_end=True, enable_version_counter=False
