@@ -6,6 +6,7 @@ functions. Its arguments are numbers, tensors, `Table`s, and tuples or named tup
 
 import functools
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -69,7 +70,8 @@ class Kernel:
                 self._cpu(0, 0, 1, args)
             self._compiled = True
         threads = min(torch.get_num_threads(), count, 1 + int(count * item_us / INLINE_BELOW_US))
-        others = [_pool().submit(self._cpu, first, count, threads, args) for first in range(1, threads)]
+        pool = _pool(os.getpid())
+        others = [pool.submit(self._cpu, first, count, threads, args) for first in range(1, threads)]
         self._cpu(0, count, threads, args)
         for other in others:
             other.result()
@@ -154,7 +156,8 @@ def views(value: Any, device: torch.device) -> Any:
 
 
 @functools.cache
-def _pool() -> ThreadPoolExecutor:
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork inherits a pool without its threads."""
     return ThreadPoolExecutor(max_workers=256, thread_name_prefix="kernel")  # started only as needed
 
 

@@ -232,11 +232,13 @@ def post_claims(index: Occupancy, roads: Roads, mind: Record) -> None:
     if _tail_is_inside(mind):
         use = index.uses[mind.previous]
         use.claim = min(use.claim, roads.lanes[mind.previous].length + mind.beyond + mind.distance)
+        use.stuck |= mind.standing > LAPSE_STEPS
     start = -mind.distance
     for step in range(mind.holds):
         if mind.held[step] != Hold.NONE:
             use = index.uses[mind.path[step]]
             use.claim = min(use.claim, -start)
+            use.stuck |= mind.standing > LAPSE_STEPS
         start += roads.lanes[mind.path[step]].length
 
 
@@ -250,6 +252,13 @@ def _urgency(index: Occupancy, roads: Roads, mind: Record) -> int:
 
 @helper
 def post_request(index: Occupancy, roads: Roads, mind: Record) -> None:
+    """Make less urgent cars wait, unless this one waits for a stuck car, which may be waiting for them."""
+    for step in range(mind.asks[0], mind.asks[1]):
+        lane = roads.lanes[mind.path[step]]
+        for row in range(lane.conflicts[0], lane.conflicts[1]):
+            use = index.uses[roads.overlaps[row].other]
+            if use.stuck and use.claim < roads.overlaps[row].other_end:
+                return
     urgency = _urgency(index, roads, mind)
     for step in range(mind.asks[0], mind.asks[1]):
         use = index.uses[mind.path[step]]

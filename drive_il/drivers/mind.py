@@ -80,7 +80,7 @@ def is_astray(mind: Record) -> bool:
 @helper
 def forget_path(mind: Record) -> None:
     """Keep only the present lane, and give up every right of way beyond it."""
-    mind.known = 1
+    mind.known, mind.starved = 1, -1
     release(mind, 1)
 
 

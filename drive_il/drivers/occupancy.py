@@ -30,6 +30,7 @@ LANE_USE = record(
     claim=f32,  # the hindmost car that holds the right of way is this far along (negative: before it)
     cars=i32,  # one that has long been delayed counts as several, to warn the others off
     queued=i32,  # of those, the ones that crawl or stand
+    stuck=i32,  # a car that holds it has been standing
     overdue=i32,  # a car has waited very long at its gate
     kept=i32,  # room on it is being kept for a car that has stood this many steps
     urgency=i32,  # of the most pressing car that asks for it
@@ -75,7 +76,7 @@ def enter_car(index: Occupancy, roads: Roads, agent: int, body: Record, mind: Re
     for row in range(lane.forks[0], lane.forks[1]):
         fork = roads.overlaps[row]
         if mind.distance < fork.end:
-            enter(index, roads.lanes[fork.other], agent, mind.distance, half, speed)
+            enter(index, roads.lanes[fork.other], agent, mind.distance, half, speed).free_run = mind.free_run
     if mind.aim != 0:
         beside = roads.lanes[neighbour(lane, mind.aim)]
         occupant = enter(index, beside, agent, mind.distance * beside.length / lane.length, half, speed)

@@ -10,7 +10,8 @@ WAYS_COMPARED = 6
 SEEN_AHEAD_M = 260.0
 # Costs, in cars queued at a signal.
 FULL_ROAD_COST = 12.0
-JUNCTION_COST_PER_M = 0.04  # or an empty roundabout would be the best road of all
+JUNCTION_COST_PER_M = 0.04
+RING_COST_PER_M = 0.2  # a car that goes far round holds up every entry that it passes
 CUTTING_ACROSS_COST = 4.0
 CAR_SPACE_M = 7.5
 
@@ -43,7 +44,9 @@ def _waiting_on_path(index: Occupancy, roads: Roads, mind: Record) -> float:
             cars, length, weight = 0, 0.0, 0.5 * weight
             if start > SEEN_AHEAD_M:
                 return total
-        if lane.gate < FAR:
+        if lane.in_ring != 0:
+            total += weight * RING_COST_PER_M * lane.length
+        elif lane.gate < FAR:
             total += weight * JUNCTION_COST_PER_M * (lane.clear - lane.gate)
         if lane.signal >= 0 and _cuts_across(roads, lane):
             total += weight * CUTTING_ACROSS_COST

@@ -100,6 +100,8 @@ def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:
 
 def _caveats(episodes: Sequence[Episode], trips: Sequence[Trip]) -> list[str]:
     notes = []
+    if cut := sum(trip.ending == "cut_short" for trip in trips):
+        notes.append(f"The budget cut {cut} of {len(trips)} episodes short, so these scores mean nothing.")
     short = sum(
         trip.turns < episode.route_turns or trip.route_length_m < episode.route_length - 0.01
         for episode, trip in zip(episodes, trips, strict=True)

@@ -11,10 +11,14 @@ NOCRASH_COUNTS = {
 NOCRASH_LANE_LENGTH_M = 6402 + 2919  # of the two towns together
 
 
-def traffic_counts(road_map: RoadMap, traffic: str) -> tuple[int, int]:
-    """Vehicles and pedestrians: NoCrash's in its two towns, and elsewhere as many per metre of lane."""
+def check_traffic(traffic: str) -> None:
     if traffic not in NOCRASH_COUNTS["Town01"]:
         raise unknown("traffic", traffic, NOCRASH_COUNTS["Town01"])
+
+
+def traffic_counts(road_map: RoadMap, traffic: str) -> tuple[int, int]:
+    """Vehicles and pedestrians: NoCrash's in its two towns, and elsewhere as many per metre of lane."""
+    check_traffic(traffic)
     town = road_map.name.removesuffix("_Opt")
     if town in NOCRASH_COUNTS:
         return NOCRASH_COUNTS[town][traffic]

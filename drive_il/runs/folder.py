@@ -15,6 +15,11 @@ from drive_il.files import PARTIAL_SUFFIX, read_versioned, write_versioned
 
 FORMAT_VERSION = 1
 RUN_FILE, LOCK_FILE = "run.json", ".lock"
+_SECTIONS = {
+    "run": ("config", "identity"),
+    "summary": ("intervals", "infractions", "conditions", "notes"),
+    "curves": ("training", "validation"),
+}
 
 
 @dataclass(frozen=True)
@@ -47,12 +52,20 @@ class Run:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.json").is_file()
 
     def read(self, name: str) -> dict[str, Any]:
         """`run`, `summary` or `curves`."""
-        return read_versioned(self.path / f"{name}.json", FORMAT_VERSION)
+        path = self.path / f"{name}.json"
+        content = read_versioned(path, FORMAT_VERSION)
+        for key in _SECTIONS[name]:
+            if not isinstance(content.get(key), dict | list):
+                raise UserError(f"{path} is damaged: it has no '{key}'.")
+        return content
 
     def write(self, name: str, content: dict[str, Any]) -> None:
         write_versioned(self.path / f"{name}.json", FORMAT_VERSION, content)
@@ -95,7 +108,7 @@ def claim(path: Path, command: str, config: Mapping[str, Any], identity: Mapping
 def _refuse_another(run: Run, wanted: dict[str, Any]) -> None:
     advice = "Nothing was changed; choose another `out`."
     if run.has("run"):
-        found = run.read("run").get("identity", {})
+        found = dict(run.read("run")["identity"])
         if found.get("command") != wanted["command"]:
             raise UserError(
                 f"{run.path} holds a different run, of `drive-il {found.get('command')}`. {advice}"

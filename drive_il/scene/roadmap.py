@@ -114,6 +114,9 @@ class Lanes:
         check_range(0, len(LaneKind), kind=self.kind)
         check_range(-1, len(self), left=self.left, right=self.right)
         check_range(0, len(self), links=self.links)
+        joined = np.concatenate([self.links.ravel(), self.left[self.left >= 0], self.right[self.right >= 0]])
+        if (self.kind[joined] != LaneKind.DRIVING).any():
+            raise ValueError("only driving lanes can be linked, or changed into")
 
     def __len__(self) -> int:
         return len(self.centres)

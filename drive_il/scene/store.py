@@ -99,7 +99,9 @@ class SceneStore(Sequence[Scene]):
                     MANIFEST + PARTIAL_SUFFIX,
                     *beside,
                 }:
-                    raise UserError(f"{path} holds other files and no scene store. Choose an empty folder.")
+                    raise UserError(
+                        f"{path} holds other files and no scene store. Move them, or use another folder."
+                    )
                 _write_manifest(path, Manifest((), (), ()))
             except OSError as error:
                 raise UserError(f"{path} cannot hold a scene store: {error.strerror}.") from error

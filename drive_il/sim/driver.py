@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from drive_il.drivers.laws import ACCELERATION, COMFORTABLE_BRAKING
+from drive_il.errors import UserError
 from drive_il.registry import register
 from drive_il.scene.scene import STEP_S, Control
 from drive_il.sim.protocol import Episode
@@ -74,7 +75,10 @@ class FunctionDriver:
     def __call__(
         self, observation: Observation, state: State, first: torch.Tensor
     ) -> tuple[torch.Tensor, State]:
-        return torch.as_tensor(self.function(observation), dtype=torch.float32, device=first.device), None
+        actions = self.function(observation)
+        if actions is None:
+            raise UserError("The driver returned None, not an action for each seat.")
+        return torch.as_tensor(actions), None
 
 
 class NoisyExpert:

@@ -38,6 +38,7 @@ def rollout(
             raise UserError(
                 f"The driver returned actions of shape {tuple(chosen.shape)}, not {(len(seats), 2)}."
             )
+        chosen = chosen.to(actions)
         actions[seats] = chosen
         if recorder:
             recorder.note_actions(seats, chosen)

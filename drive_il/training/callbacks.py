@@ -81,6 +81,10 @@ class Progress(pl.Callback):
         self._show_latest()
         self._bar.close()
 
+    def on_exception(self, trainer: pl.Trainer, module: pl.LightningModule, exception: BaseException) -> None:
+        if hasattr(self, "_bar"):
+            self._bar.close()
+
     def _show_latest(self) -> None:
         curves = self.validation.curves
         latest = [f"loss {point['loss']:.2f}" for point in curves["training"][-1:]]

@@ -2,7 +2,8 @@
 
 import io
 import logging
-import pickle
+import signal
+import threading
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ import torch
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
+from pytorch_lightning.utilities.exceptions import SIGTERMException
 
 from drive_il.errors import UserError
 from drive_il.files import write_atomically
@@ -35,11 +37,13 @@ class _SafeCheckpoints(TorchCheckpointIO):
         self, path: str | Path, map_location: Any = None, weights_only: bool | None = None
     ) -> dict[str, Any]:
         try:
-            return torch.load(path, map_location="cpu", weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+            checkpoint["pytorch-lightning_version"]
+        except Exception as error:  # unpickling arbitrary bytes can raise anything
             raise UserError(
                 f"{path} is damaged, or holds code. Delete it to train from the start."
             ) from error
+        return checkpoint
 
 
 def fit(
@@ -51,18 +55,19 @@ def fit(
     run: Run,
     device: torch.device,
 ) -> None:
-    """Leaves in `policy` the weights of the round that Validation chose. The algorithm makes its own batches."""
+    """Leaves in `policy` the weights of the round that Validation chose."""
     validation = Validation(policy, validate, run)
     checkpoints = ModelCheckpoint(
         run.path, run.checkpoint.stem, save_on_train_epoch_end=True, enable_version_counter=False
     )
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     levels = [logger.level for logger in loggers]
     try:
         for logger in loggers:
             logger.setLevel(logging.WARNING)
         with warnings.catch_warnings():
-            # They advise on choices that are deliberate here, such as the CPU, or a folder that is not empty.
+            # They advise against deliberate choices, such as a folder that is not empty.
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             trainer = pl.Trainer(
                 accelerator=device.type,
@@ -77,7 +82,14 @@ def fit(
             trainer.fit(
                 algorithm, range(round_steps), ckpt_path=run.checkpoint if run.checkpoint.exists() else None
             )
+    except SIGTERMException:  # Lightning would exit with status 0, as if all were done
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit as error:  # which is what Lightning makes of Ctrl-C, after which it ignores it
+        raise KeyboardInterrupt from error
     finally:
+        if threading.current_thread() is threading.main_thread():
+            for number, handler in handlers.items():
+                signal.signal(number, handler)
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)
     policy.load_state_dict(validation.best_weights)

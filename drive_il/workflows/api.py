@@ -1,5 +1,6 @@
 """The commands, from Python. Each takes Hydra overrides as strings, as keywords, or both."""
 
+import os
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -35,7 +36,7 @@ def collect(*overrides: str, **settings: Any) -> "SceneStore":
 
 
 def evaluate(
-    driver: "str | Path | Driver | Callable[..., Any]",
+    driver: "str | os.PathLike | Driver | Callable[..., Any]",
     *overrides: str,
     sensors: "SensorSpecs | None" = None,
     **settings: Any,
@@ -48,7 +49,7 @@ def evaluate(
     from drive_il.sim.driver import FunctionDriver
     from drive_il.workflows.evaluate import evaluate
 
-    if isinstance(driver, str | Path):
+    if isinstance(driver, str | os.PathLike):
         return evaluate(_config("evaluate", overrides, {**settings, "driver": driver}))
     label = f"{getattr(driver, '__name__', type(driver).__name__)} (from Python)"
     seated: Any = driver if hasattr(driver, "sensors") else FunctionDriver(driver, sensors or DEFAULT_SENSORS)

@@ -1,7 +1,7 @@
 """`collect`: the expert's demonstrations, into a store."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from drive_il.sim.protocol import Episode
 from drive_il.workflows.config import CollectConfig, Collecting
 from drive_il.workflows.setup import claim_run, simulator_maker, within_seconds
 from drive_il.workflows.towns import names_by_key, training_towns
+from drive_il.world.weather import weather_names
 
 
 def collect(config: CollectConfig) -> SceneStore:
@@ -25,7 +26,7 @@ def collect(config: CollectConfig) -> SceneStore:
         )
     road_maps = training_towns(config)
     episodes = demonstration_episodes(config, road_maps)
-    with claim_run("collect", config, episodes, train_towns=list(names_by_key(road_maps))) as run:
+    with claim_run("collect", config, episodes, train_towns=names_by_key(road_maps)) as run:
         return demonstrate(config, episodes, run.path)
 
 
@@ -33,12 +34,18 @@ def demonstration_episodes(config: Collecting, road_maps: Sequence[RoadMap]) -> 
     wanted = config.demonstrations
     if not wanted.traffic:
         raise UserError("demonstrations.traffic needs at least one of empty, regular and dense.")
+    refuse_test_weather(weather_names(wanted.weather), f"demonstrations.weather={wanted.weather}")
     seconds = min(wanted.seconds, config.budget.episode_seconds)
     worlds = math.ceil(min(config.hours, config.budget.hours) * 3600 / (wanted.seats * seconds) - 1e-9)
     episodes = town_episodes(
         road_maps, wanted.traffic, wanted.weather, worlds, Purpose.DEMONSTRATION, config.seed
     )
     return within_seconds([replace(episode, seats=wanted.seats) for episode in episodes], seconds)
+
+
+def refuse_test_weather(weathers: Iterable[str], source: str) -> None:
+    if held_out := sorted(set(weathers) & set(weather_names("test"))):
+        raise UserError(f"{source}: {held_out[0]} is kept for testing, and may not be learned from.")
 
 
 def demonstrate(config: Collecting, episodes: Sequence[Episode], folder: Path) -> SceneStore:

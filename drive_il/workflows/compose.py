@@ -46,8 +46,10 @@ def compose(command: str, overrides: Sequence[str]) -> Any:
         raise UserError(f"`drive-il {command}` needs {key}=…")
     try:
         for key, (least, greatest) in LIMITS.items():
-            value = OmegaConf.select(config, key)
-            if value is not None and not (isinstance(value, int | float) and least <= value <= greatest):
+            value = OmegaConf.select(config, key, default=least)
+            if not (value is None and key == "expert_speed") and not (
+                isinstance(value, int | float) and least <= value <= greatest
+            ):
                 raise UserError(f"{key} must be a number from {least:g} to {greatest:g}, not {value}.")
         return OmegaConf.to_object(config)
     except OmegaConfBaseException as error:

@@ -110,6 +110,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "sampling.shift_degrees": (0, 90),
     "sampling.new_speed_share": (0, 1),
     "sampling.pool_steps": (1, 10**8),
+    "policy.head.plan_weight": (0, 1000),
     "algorithm.learning_rate": (0, 10),
     "algorithm.weight_decay": (0, 10),
     "budget.hours": (1e-4, 1e9),

@@ -1,6 +1,7 @@
 """Which maps a config names."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +15,26 @@ from drive_il.workflows.config import Collecting, Testing
 
 def training_towns(config: Collecting) -> list[RoadMap]:
     default = ["Town01"] if config.towns else [f"Generated{seed}" for seed in range(6)]
-    return _load(config.towns, config.train_towns or default)
+    return _load(config.towns, default if config.train_towns is None else config.train_towns)
 
 
 def testing_towns(config: Testing) -> list[RoadMap]:
     if config.map:
+        if config.test_towns is not None:
+            raise UserError("Give map= or test_towns=, not both.")
         return [read_opendrive(Path(config.map))]
     default = ["Town02"] if config.towns else ["Generated1000", "Generated1001"]
-    return _load(config.towns, config.test_towns or default)
+    return _load(config.towns, default if config.test_towns is None else config.test_towns)
 
 
 def names_by_key(road_maps: list[RoadMap]) -> dict[str, str]:
-    return {map_key(road_map): road_map.name for road_map in road_maps}
+    """Keyed by content alone, so that a town is known again under another file name."""
+    return {map_key(replace(road_map, name="")): road_map.name for road_map in road_maps}
 
 
 def _load(folder: str | None, names: Any) -> list[RoadMap]:
+    if names == []:
+        raise UserError("A list of towns needs at least one.")
     if folder and not Path(folder).is_dir():
         raise UserError(
             f"towns={folder} is not a folder. It should hold .xodr files; for one file, use map=."

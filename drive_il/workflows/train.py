@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
@@ -20,9 +21,9 @@ from drive_il.sim.protocol import Episode
 from drive_il.training.batches import Batches
 from drive_il.training.callbacks import Scores
 from drive_il.training.fit import fit
-from drive_il.workflows.collect import demonstrate, demonstration_episodes
+from drive_il.workflows.collect import demonstrate, demonstration_episodes, refuse_test_weather
 from drive_il.workflows.config import TrainConfig
-from drive_il.workflows.evaluate import make_suite, score_into, town_keys
+from drive_il.workflows.evaluate import make_suite, score_into, towns_of
 from drive_il.workflows.setup import claim_run, simulator_maker, within_seconds
 from drive_il.workflows.towns import names_by_key, training_towns
 
@@ -30,17 +31,15 @@ TEST_SEED = 0  # the same for every run, and `evaluate`'s default, so that runs 
 
 
 def train(config: TrainConfig) -> Run:
-    store = SceneStore(config.data) if config.data else None
-    if store is not None and not any(entry.seat_steps for entry in store.entries):
-        raise UserError(f"{config.data} holds no demonstrations: none of its scenes has a drive.")
+    store = _open_data(config.data) if config.data else None
     road_maps = training_towns(config) if store is None else list(store.road_maps().values())
     demonstrations = demonstration_episodes(config, road_maps) if store is None else []
     validation, suite = _validation_episodes(config, road_maps), make_suite(config, TEST_SEED)
     policy = _initial_policy(config, road_maps)
     check("algorithm", config.algorithm, "policy", "batches", "steps")
     inputs = {
-        "train_towns": list(names_by_key(road_maps)),
-        "test_towns": town_keys(suite),
+        "train_towns": names_by_key(road_maps),
+        "test_towns": towns_of(suite),
         "data": store.fingerprint() if store is not None else None,
         "init": policy.fingerprint() if config.init else None,
     }
@@ -52,6 +51,16 @@ def train(config: TrainConfig) -> Run:
             policy.save(run.policy)
         score_into(run, config, load_policy(run.policy), run.path.name, suite)
     return run
+
+
+def _open_data(data: str) -> SceneStore:
+    """A store, or the demonstrations of an earlier run."""
+    within_run = Run(Path(data)).demonstrations
+    store = SceneStore(within_run if within_run.is_dir() else data)
+    if not any(entry.seat_steps for entry in store.entries):
+        raise UserError(f"{data} holds no demonstrations: none of its scenes has a drive.")
+    refuse_test_weather((entry.weather for entry in store.entries), data)
+    return store
 
 
 def _initial_policy(config: TrainConfig, road_maps: list[RoadMap]) -> Policy:

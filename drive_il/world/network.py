@@ -9,6 +9,7 @@ import torch
 from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components, dijkstra
 
+from drive_il.errors import UserError
 from drive_il.scene.roadmap import LaneKind, Polylines, RoadMap, SignalKind
 from drive_il.world.grid import sort_into_grid
 from drive_il.world.overlaps import find_overlaps
@@ -39,7 +40,9 @@ SLOWEST_BEND = 3.0  # m/s
 # From 14 m/s, a car that cannot stop for yellow is through before red.
 SPEED_AT_SIGNAL = {SignalKind.LIGHT: 14.0, SignalKind.YIELD: 5.0}
 BLEND_M = 25.0
+WIDEST_GAP_M = 12.0  # three lanes; a map with a wider one is broken
 NARROW_HALF_WIDTH_M = 1.25
+PAVED = (LaneKind.DRIVING, LaneKind.PARKING)  # a car may be on these, so they have cells and are in the grid
 SPACING_M = {LaneKind.DRIVING: 1.0, LaneKind.PARKING: 1.0, LaneKind.SIDEWALK: 2.0}
 
 _networks: WeakKeyDictionary[RoadMap, Network] = WeakKeyDictionary()
@@ -70,7 +73,7 @@ def _build(road_map: RoadMap) -> Network:
     sidewalks = join_sidewalks(lanes, points, kind)
     sites, crossed = find_crossing_sites(lanes, points, driving, sidewalks, road_map.crossings)
 
-    paved = np.flatnonzero(np.isin(kind, (LaneKind.DRIVING, LaneKind.PARKING))[points["lane"]])
+    paved = np.flatnonzero(np.isin(kind, PAVED)[points["lane"]])
     point_grid, point_order, point_starts = sort_into_grid(positions(points)[paved, :2], 4.0)
     props = place_props(road_map)
     props = props[props["solid"] > 0]
@@ -97,13 +100,19 @@ def _build(road_map: RoadMap) -> Network:
     }
 
 
-def _close_gaps(centres: Polylines, links: np.ndarray) -> Polylines:
+def _close_gaps(road_map: RoadMap) -> Polylines:
     """Bend lanes to meet where a map links them across a sideways step, as where a lane opens or ends."""
+    centres, links = road_map.lanes.centres, road_map.lanes.links
     points, distance = centres.points.copy(), centres.distances()
     gaps = points[centres.offsets[links[:, 1]]] - points[centres.offsets[links[:, 0] + 1] - 1]
     width = np.linalg.norm(gaps, axis=1)
-    for link in np.flatnonzero((width > 0.3) & (width < 6)):
+    for link in np.flatnonzero(width > 0.3):
         before, after = links[link]
+        if width[link] > WIDEST_GAP_M:
+            names = f"{road_map.lanes.ids[before]} and {road_map.lanes.ids[after]}"
+            raise UserError(
+                f"The map {road_map.name} links lanes {names}, but they end {width[link]:.0f} m apart."
+            )
         forks = (links[:, 0] == before).sum() > 1
         rows = slice(*centres.offsets[[after, after + 1] if forks else [before, before + 1]])
         length = max(distance[rows][-1], 1e-3)
@@ -115,11 +124,11 @@ def _close_gaps(centres: Polylines, links: np.ndarray) -> Polylines:
 
 
 def _sample(road_map: RoadMap) -> tuple[np.ndarray, np.ndarray]:
-    source = replace(road_map.lanes, centres=_close_gaps(road_map.lanes.centres, road_map.lanes.links))
+    source = replace(road_map.lanes, centres=_close_gaps(road_map))
     length = np.maximum(source.centres.lengths(), 1e-3)
     spacing = np.array([SPACING_M.get(kind, FAR) for kind in LaneKind])[source.kind]
     segments = np.ceil(length / spacing).astype(int)
-    cells = np.where(source.kind == LaneKind.DRIVING, length // CELL_M + 2, 0)
+    cells = np.where(np.isin(source.kind, PAVED), length // CELL_M + 2, 0)
     lanes = np.zeros(len(source), LANE)
     lanes["length"], lanes["segments"], lanes["spacing"] = length, segments, length / segments
     lanes["first_point"] = np.cumsum(segments + 1) - segments - 1

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from driving import town
 
@@ -30,20 +32,24 @@ def test_cloning_drives_further_than_blind_in_an_unseen_town(tmp_path):
     assert mean_interval(gains)[0] > 5
 
 
-def test_an_interrupted_run_ends_with_the_weights_of_an_undisturbed_one(tmp_path, monkeypatch):
-    settings = {**SMALL, "budget": "smoke"}
+@pytest.mark.parametrize(
+    ("sent", "raised"), [(signal.SIGINT, KeyboardInterrupt), (signal.SIGTERM, SystemExit)]
+)
+def test_an_interrupted_run_ends_with_the_weights_of_an_undisturbed_one(tmp_path, monkeypatch, sent, raised):
+    settings, handler = {**SMALL, "budget": "smoke", "train_towns": "Generated0"}, signal.getsignal(sent)
     whole = drive_il.train(out=tmp_path / "whole", **settings)
     step, taken = BehaviourCloning.training_step, []
 
     def failing_once(self, batch):
         taken.append(self.global_step)
         if len(taken) == 7:
-            raise MemoryError
+            signal.raise_signal(sent)
         return step(self, batch)
 
     monkeypatch.setattr(BehaviourCloning, "training_step", failing_once)
-    with pytest.raises(MemoryError):
+    with pytest.raises(raised) as caught:
         drive_il.train(out=tmp_path / "cut", **settings)
+    assert getattr(caught.value, "code", 143) == 143 and signal.getsignal(sent) == handler
     resumed = drive_il.train(out=tmp_path / "cut", **settings)
     assert taken == [*range(7), *range(4, 12)]
     assert drive_il.load_policy(resumed.path).fingerprint() == drive_il.load_policy(whole.path).fingerprint()

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -75,8 +76,14 @@ def test_evaluate_repeats_the_test_of_train_and_owns_up_to_a_known_town(trained,
     out, _ = trained
     again = drive_il.evaluate(drive_il.load_policy(out), towns=towns, budget="smoke", out=tmp_path / "again")
     assert again.summary["driving_score"] == json.loads((out / "summary.json").read_text())["driving_score"]
-    known = drive_il.evaluate(out, map=towns / "Town01.xodr", budget="smoke", out=tmp_path / "known")
-    assert not again.summary["notes"] and "trained in Town01" in known.summary["notes"][0]
+    known = drive_il.evaluate(
+        out,
+        map=shutil.copy(towns / "Town01.xodr", tmp_path / "Mine.xodr"),
+        budget="smoke",
+        out=tmp_path / "known",
+    )
+    assert again.summary["notes"] == ["The budget cut 4 of 4 episodes short, so these scores mean nothing."]
+    assert "trained in Town01" in known.summary["notes"][-1]
 
 
 def test_collect_resumes_and_its_store_trains(towns, trained, tmp_path, monkeypatch):
@@ -113,6 +120,7 @@ def test_a_function_drives_the_nocrash_grid(tmp_path):
         f"Generated0, {traffic}" for traffic in ("empty", "regular", "dense")
     ]
     assert run.summary["episodes"] == 12 and run.summary["route_completion"] > 0
+    assert "privileged state, through: vectors" in run.summary["notes"][-1]
 
 
 @pytest.mark.parametrize(
@@ -126,6 +134,11 @@ def test_a_function_drives_the_nocrash_grid(tmp_path):
         ("train experiment=quikstart", "Did you mean 'quickstart'?"),
         ("train steps=many", "steps"),
         ("train steps=0", "steps must be a number from 1"),
+        ("train algorithm.learning_rate=null", "must be a number"),
+        ("train policy.head.plan_weight=abc", "must be a number"),
+        ("train test_towns=[]", "at least one"),
+        ("collect demonstrations.weather=test", "kept for testing"),
+        ("evaluate driver=expert suite=nocrash traffic=dnse", "Did you mean 'dense'?"),
         ("train quickstart", "not of the form key=value"),
         ("train policy.head.name=other", "Unknown head 'other'"),
         ("train policy.head.hidden=wide", "policy"),
@@ -152,6 +165,18 @@ def test_a_mistake_gets_one_line_and_writes_nothing(arguments, message, towns, t
     error = capsys.readouterr().err
     assert message in error and error.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("last.ckpt", "hello"), ("summary.json", '{"version": 1}'), ("run.json", "{")]
+)
+def test_a_damaged_run_names_the_file(trained, tmp_path, capsys, name, content):
+    out = shutil.copytree(trained[0], tmp_path / "run")
+    (out / name).write_text(content)
+    if name == "last.ckpt":
+        shutil.rmtree(out / "policy")
+    assert main([*trained[1][:-1], f"out={out}"]) == 2
+    assert f"{out / name} is damaged" in capsys.readouterr().err
 
 
 def test_a_folder_in_use_or_of_other_files_is_refused(tmp_path):

@@ -1,12 +1,16 @@
 """Background traffic, judged from its poses and the map alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
 import torch
-from driving import started, straight, town
+from driving import logged, started, straight, town
 from scipy.spatial import KDTree
+from xodr_text import document, lane, road, section
 
+from drive_il.datasets.opendrive import parse_opendrive
 from drive_il.scene.roadmap import LaneKind, Light, SignalKind
 from drive_il.sim.protocol import Episode
 
@@ -35,9 +39,9 @@ def place(bodies):
 def crossings(cars, kind):
     """(step, car, signal) for each time that a car's middle passes a stop line of this kind."""
     road_map = town(0)
-    for lane, signal in zip(road_map.stop_lines.lane, road_map.stop_lines.signal, strict=True):
+    for held, signal in zip(road_map.stop_lines.lane, road_map.stop_lines.signal, strict=True):
         if road_map.signals.kind[signal] == kind:
-            start, after = road_map.lanes.centres[lane][:2, :2] @ [1, 1j]
+            start, after = road_map.lanes.centres[held][:2, :2] @ [1, 1j]
             local = (place(cars) - start) * abs(after - start) / (after - start)
             passed = (local.real[:-1] < 0) & (local.real[1:] >= 0) & (np.abs(local.imag[1:]) < 1)
             yield from ((step + 1, car, signal) for step, car in np.argwhere(passed))
@@ -98,3 +102,17 @@ def test_on_an_open_road_cars_overtake_leave_and_others_arrive():
     stayed = (cars["kind"][1:] > 0) & (cars["kind"][:-1] > 0) & (np.diff(cars["x"], axis=0) >= 0)
     assert (stayed & (np.diff(cars["y"] > -4, axis=0))).sum() > 5
     assert (np.diff(cars["x"], axis=0) < -1000).any(axis=0).all()
+
+
+def test_a_car_on_a_parking_lane_obstructs_no_other_lane_or_world():
+    beside = section(lane(-1), lane(-2, type="parking"))
+    road_map = parse_opendrive(
+        document(road(1, lanes=beside, length=400), road(2, y=50, length=60)), "Parking"
+    )
+    plain = Episode(road_map, 0, vehicles=12, seats=0)
+    for x in (30, 130, 390):
+        simulator = started(replace(plain, log=logged(x, -6)), plain)
+        for _ in range(300):
+            simulator.step(torch.zeros(2, 2))
+        with_parked, without = simulator.world.bodies.read()[:, :12]
+        np.testing.assert_array_equal(with_parked, without)

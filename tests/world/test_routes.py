@@ -4,7 +4,9 @@ from driving import straight, town
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
+from xodr_text import document, lane, link, road, section, tag
 
+from drive_il.datasets.opendrive import parse_opendrive
 from drive_il.errors import UserError
 from drive_il.scene.roadmap import LaneKind
 from drive_il.scene.scene import Command
@@ -52,3 +54,11 @@ def test_a_map_without_turns_gives_its_best_route():
 def test_a_map_too_small_to_start_on_is_refused():
     with pytest.raises(UserError, match="Straight has no stretch of open road"):
         planner_of(straight(length=8))
+
+
+def test_a_map_whose_linked_lanes_do_not_meet_is_refused():
+    lanes = section(lane(-1, before=-1, after=-1))
+    first = road(1, tag("link", link("successor", 2, "start")), lanes=lanes)
+    second = road(2, tag("link", link("predecessor", 1, "end")), lanes=lanes, x=150)
+    with pytest.raises(UserError, match="Broken links lanes 1/0/-1 and 2/0/-1, but they end 50 m apart"):
+        planner_of(parse_opendrive(document(first, second), "Broken"))

@@ -150,7 +150,8 @@ def _index_lanes(
         index.cells[cell] = 0
     for lane in range(lanes):
         use = index.uses[lane]
-        use.claim, use.urgency, use.cars, use.queued, use.kept, use.overdue = FAR, 0, 0, 0, 0, 0
+        use.claim = FAR
+        use.urgency = use.cars = use.queued = use.kept = use.overdue = use.stuck = 0
     index.occupants[0].next = 0
 
     off_map = -1
