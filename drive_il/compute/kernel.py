@@ -8,6 +8,7 @@ import functools
 import hashlib
 import os
 import re
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -114,6 +115,7 @@ class Kernel:
     def cuda(self) -> Any:
         from numba import cuda
 
+        warnings.filterwarnings("ignore", ".*Grid size .* under-utilization")  # small batches are meant
         body, stages = self.body, self.stages
 
         def run_items(count: int, args: tuple) -> None:

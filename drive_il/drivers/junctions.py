@@ -16,7 +16,8 @@ from drive_il.world.overlaps import TAIL_M
 from drive_il.world.roads import FAR, SHORTEST_REFUGE_M, Ring, Roads, cell_at
 
 WAITING_GAP_M = 3.5  # before the line, from where a light beside it can still be seen
-ROOM_SOUGHT_M = 45.0
+ROOM_SOUGHT_M = 90.0
+LONGEST_PASSAGE_M = 45.0  # a car looks this much further for its next gate, to tell the car behind
 BRAKING_FOR_YELLOW = 3.5  # m/s²
 BRAKING_FOR_RED = 7.0
 LAPSE_STEPS = 40  # a car that stands this long before the gate loses its turn
@@ -62,7 +63,7 @@ def negotiate(
         lane = roads.lanes[mind.path[step]]
         gate, start = start + lane.gate, start + lane.length
         if lane.gate == FAR:
-            if start > horizon + ROOM_SOUGHT_M:
+            if start > horizon + LONGEST_PASSAGE_M:
                 break
         elif gate < 0.5 * body.length:
             _note_passing(roads, mind, step)

@@ -19,7 +19,7 @@ CAR_SPACE_M = 7.5
 @helper
 def pick_way(index: Occupancy, roads: Roads, no_legs: Array, mind: Record) -> None:
     """Draw a few random paths from the present lane, and take the one that promises least waiting."""
-    best_draws, least = mind.draws, FAR
+    best_draws, least, starved = mind.draws, FAR, mind.starved
     for _ in range(WAYS_COMPARED):
         draws = mind.draws
         forget_path(mind)
@@ -31,6 +31,9 @@ def pick_way(index: Occupancy, roads: Roads, no_legs: Array, mind: Record) -> No
     forget_path(mind)
     extend_path(mind, roads, no_legs)
     mind.draws = unused
+    for step in range(mind.known):
+        if mind.path[step] == starved:
+            mind.starved = starved
 
 
 @helper

@@ -111,7 +111,7 @@ def test_a_car_on_a_parking_lane_obstructs_no_other_lane_or_world():
     )
     plain = Episode(road_map, 0, vehicles=12, seats=0)
     for x in (30, 130, 390):
-        simulator = started(replace(plain, log=logged(x, -6)), plain)
+        simulator = started(replace(plain, log=logged(x, -6)), replace(plain, log=logged(x, -60)))
         for _ in range(300):
             simulator.step(torch.zeros(2, 2))
         with_parked, without = simulator.world.bodies.read()[:, :12]
