@@ -9,17 +9,15 @@ from drive_il.drivers.lane_changes import consider_change, room_to_change
 from drive_il.drivers.laws import crowding, pursuit_distance
 from drive_il.drivers.mind import ASTRAY_M, point_ahead
 from drive_il.drivers.occupancy import Occupancy, leader_of
-from drive_il.drivers.wandering import pick_way
+from drive_il.drivers.wandering import pick_way, time_to_pick
 from drive_il.world.dynamics import curvature_through
 from drive_il.world.network import EASING
 from drive_il.world.roads import FAR, Roads, neighbour, segment_at
 
 EXPERT_HORIZON_M = 40.0  # even at rest, so that its labels hold at other speeds too
-REROUTE_STEPS = 20
 
-Obstacle = tuple[
-    float, float
-]  # how far a car may go before it is at its standing gap, and that thing's speed
+# How far a car may go before it is at its standing gap, and the speed of what is there.
+Obstacle = tuple[float, float]
 
 
 @helper
@@ -33,6 +31,14 @@ def more_pressing(body: Record, mind: Record, one: Obstacle, other: Obstacle) ->
 @helper
 def _as_obstacle(body: Record, mind: Record, leader: Record, apart: float) -> Obstacle:
     return apart - 0.5 * body.length - leader.half_length - mind.standoff, 1.0 * leader.speed
+
+
+@helper
+def _lane_shared(mind: Record) -> int:
+    """The side of a second lane that the car is moving into or still partly on, else 0."""
+    if mind.aim != 0 or abs(mind.offset) < ASTRAY_M:
+        return 1 * mind.aim
+    return 1 if mind.offset > 0 else -1
 
 
 @inline
@@ -57,7 +63,7 @@ def think(
     lane = roads.lanes[mind.path[0]]
     if lane.left >= 0 or lane.right >= 0:
         consider_change(index, roads, legs, agent, body, mind, step, obstacle[0], obstacle[1])
-        side = 1 * mind.aim if mind.aim != 0 or abs(mind.offset) < ASTRAY_M else 1 if mind.offset > 0 else -1
+        side = _lane_shared(mind)
         if side != 0 and neighbour(lane, side) >= 0:
             beside, beside_apart = leader_of(index, roads, agent, mind, side, horizon)
             obstacle = more_pressing(
@@ -67,13 +73,8 @@ def think(
     to_change = room_to_change(roads, legs, mind)
     to_gate, road_full = negotiate(index, roads, lights, agent, body, mind, horizon, apart + leader.free_run)
     obstacle = more_pressing(body, mind, obstacle, (min(to_gate, to_change), 0.0))
-    if mind.seat < 0 and mind.holds == 0 and mind.asks[1] == 0 and lane.in_ring == 0:
-        nearing = mind.chose == 0 and lane.in_junction == 0 and lane.length - mind.distance < horizon + 10
-        waiting = road_full or (to_gate < 10 and mind.standing % (3 * REROUTE_STEPS) == REROUTE_STEPS - 1)
-        if nearing or (waiting and mind.standing % REROUTE_STEPS == REROUTE_STEPS - 1):
-            mind.chose = 1
-            if lane.length - mind.distance > body.speed * (0.5 + body.speed / 5):
-                pick_way(index, roads, legs, mind)
+    if mind.seat < 0 and time_to_pick(lane, body, mind, horizon, to_gate, road_full):
+        pick_way(index, roads, legs, mind)
 
     reach = pursuit_distance(body.speed, mind.offset - 3.5 * mind.aim)
     mind.curvature = curvature_through(*point_ahead(mind, body, roads, reach))
@@ -86,10 +87,8 @@ def _free_speed(roads: Roads, mind: Record, horizon: float) -> float:
     # IDM trails a falling limit, so it is given the limit a little further on.
     lead = 0.1 * horizon
     here, soon = segment_at(lane, mind.distance), segment_at(lane, mind.distance + lead)
-    squared = (
-        1.0
-        * min(roads.points[lane.first_point + here].speed, roads.points[lane.first_point + soon].speed) ** 2
-    )
+    limit = min(roads.points[lane.first_point + here].speed, roads.points[lane.first_point + soon].speed)
+    squared = 1.0 * limit**2
     start = lane.length - mind.distance
     for step in range(1, mind.known):
         if 2 * EASING * (start - lead) > squared:

@@ -6,6 +6,7 @@ from drive_il.drivers.mind import extend_path, forget_path
 from drive_il.drivers.occupancy import Occupancy
 from drive_il.world.roads import FAR, Roads
 
+RETHINK_STEPS = 20
 WAYS_COMPARED = 6
 SEEN_AHEAD_M = 260.0
 # Costs, in cars queued at a signal.
@@ -14,6 +15,22 @@ JUNCTION_COST_PER_M = 0.04
 RING_COST_PER_M = 0.2  # a car that goes far round holds up every entry that it passes
 CUTTING_ACROSS_COST = 4.0
 CAR_SPACE_M = 7.5
+
+
+@helper
+def time_to_pick(
+    lane: Record, body: Record, mind: Record, horizon: float, to_gate: float, road_full: bool
+) -> bool:
+    """Once on nearing a lane's end, and now and then while waiting; never when committed to a way."""
+    if mind.holds != 0 or mind.asks[1] != 0 or lane.in_ring != 0:
+        return False
+    left = lane.length - mind.distance
+    nearing = mind.chose == 0 and lane.in_junction == 0 and left < horizon + 10
+    every = RETHINK_STEPS if road_full else 3 * RETHINK_STEPS
+    waiting = (road_full or to_gate < 10) and mind.standing % every == RETHINK_STEPS - 1
+    if nearing or waiting:
+        mind.chose = 1
+    return (nearing or waiting) and left > body.speed * (0.5 + body.speed / 5)
 
 
 @helper

@@ -35,3 +35,9 @@ def points_along(lines: Polylines, line: np.ndarray, distance: np.ndarray, value
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+
+def count_off(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For counts of (2, 3): the owners (0, 0, 1, 1, 1) and the ranks (0, 1, 0, 1, 2)."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]

@@ -3,9 +3,12 @@
 Lengths are metres and angles radians, in a right-handed frame about the map's origin.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -189,3 +192,19 @@ class RoadMap:
     def driving_length(self) -> float:
         """Metres of driving lane, junctions included."""
         return float(self.lanes.centres.lengths()[self.lanes.kind == LaneKind.DRIVING].sum())
+
+
+Derived = TypeVar("Derived")
+
+
+def once_per_map(derive: Callable[[RoadMap], Derived]) -> Callable[[RoadMap], Derived]:
+    """Keep each result for as long as its map lives. A result must not refer to the map."""
+    results: WeakKeyDictionary[RoadMap, Derived] = WeakKeyDictionary()
+
+    @functools.wraps(derive)
+    def cached(road_map: RoadMap) -> Derived:
+        if road_map not in results:
+            results[road_map] = derive(road_map)
+        return results[road_map]
+
+    return cached

@@ -7,7 +7,7 @@ import numpy as np
 
 from drive_il.compute.kernel import helper, inline
 from drive_il.compute.table import Array, Record, record
-from drive_il.scene.roadmap import LaneKind, RoadMap, SignalKind
+from drive_il.scene.roadmap import LaneKind, RoadMap, SignalKind, once_per_map
 from drive_il.sensors.faces import THING, join_faces
 from drive_il.sensors.ground import PAINT_LIFT_M, ground_faces
 from drive_il.sensors.raster import Real
@@ -21,7 +21,6 @@ from drive_il.world.scenery import (
     PropKind,
     lane_points_at,
     offset_xy,
-    once_per_map,
     place_props,
     sample_lanes,
     seen_from,

@@ -3,10 +3,19 @@
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from drive_il.scene.roadmap import LaneKind, Lanes, MarkingKind, Markings, Polylines, RoadMap, SignalKind
+from drive_il.scene.geometry import count_off
+from drive_il.scene.roadmap import (
+    LaneKind,
+    Lanes,
+    MarkingKind,
+    Markings,
+    Polylines,
+    RoadMap,
+    SignalKind,
+)
 from drive_il.sensors.faces import Layer, Style, join_faces, make_faces
 from drive_il.sensors.materials import Material, Tag
-from drive_il.world.scenery import Terrain, count_off, lane_points_at, offset_xy, shape_terrain
+from drive_il.world.scenery import Terrain, lane_points_at, offset_xy, shape_terrain
 
 UP = np.array([0, 0, 1], np.float32)
 TOLERANCE_M = np.array([0.05, 0.05, 0.01], np.float32)  # of a simplified edge

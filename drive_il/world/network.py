@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -10,7 +9,7 @@ from scipy.sparse import csr_matrix
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from drive_il.errors import UserError
-from drive_il.scene.roadmap import LaneKind, Polylines, RoadMap, SignalKind
+from drive_il.scene.roadmap import LaneKind, Polylines, RoadMap, SignalKind, once_per_map
 from drive_il.world.grid import sort_into_grid
 from drive_il.world.overlaps import find_overlaps
 from drive_il.world.pool import join_tables
@@ -45,21 +44,14 @@ NARROW_HALF_WIDTH_M = 1.25
 PAVED = (LaneKind.DRIVING, LaneKind.PARKING)  # a car may be on these, so they have cells and are in the grid
 SPACING_M = {LaneKind.DRIVING: 1.0, LaneKind.PARKING: 1.0, LaneKind.SIDEWALK: 2.0}
 
-_networks: WeakKeyDictionary[RoadMap, Network] = WeakKeyDictionary()
-
-
-def network_of(road_map: RoadMap) -> Network:
-    """Lanes keep the numbers that they have in the RoadMap."""
-    if road_map not in _networks:
-        _networks[road_map] = _build(road_map)
-    return _networks[road_map]
-
 
 def pool_of(road_maps: Sequence[RoadMap], device: torch.device) -> MapPool:
     return MapPool(**join_tables([network_of(road_map) for road_map in road_maps], device))
 
 
-def _build(road_map: RoadMap) -> Network:
+@once_per_map
+def network_of(road_map: RoadMap) -> Network:
+    """Lanes keep the numbers that they have in the RoadMap."""
     lanes, points = _sample(road_map)
     kind = road_map.lanes.kind
     driving = kind == LaneKind.DRIVING

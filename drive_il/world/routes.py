@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import groupby, pairwise
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -10,7 +9,8 @@ from scipy.sparse.csgraph import dijkstra
 
 from drive_il.compute.table import record
 from drive_il.errors import UserError
-from drive_il.scene.roadmap import RoadMap
+from drive_il.scene.geometry import count_off
+from drive_il.scene.roadmap import RoadMap, once_per_map
 from drive_il.scene.scene import Command
 from drive_il.world.network import network_of, open_lanes
 from drive_il.world.roads import positions
@@ -51,8 +51,8 @@ class Planner:
         self.lanes, self.points, self.links = network["lanes"], network["points"], network["links"]
         room = np.where(open_lanes(self.lanes, self.points), self.lanes["length"] - 6, 0)
         counts = np.maximum(room // PLACE_EVERY_M, 0).astype(int)
-        lane = np.repeat(np.arange(len(counts)), counts)
-        distance = 6.0 + (np.arange(len(lane)) - (np.cumsum(counts) - counts)[lane]) * PLACE_EVERY_M
+        lane, rank = count_off(counts)
+        distance = 6.0 + rank * PLACE_EVERY_M
         free = (distance < self.lanes["gate"][lane] - 9) | (distance > self.lanes["clear"][lane] + 6)
         self.place_lane, self.place_distance = lane[free], distance[free]
         if not len(self.place_lane):
@@ -167,13 +167,9 @@ class Planner:
         )
 
 
-_planners: WeakKeyDictionary[RoadMap, Planner] = WeakKeyDictionary()
-
-
+@once_per_map
 def planner_of(road_map: RoadMap) -> Planner:
-    if road_map not in _planners:
-        _planners[road_map] = Planner(road_map)
-    return _planners[road_map]
+    return Planner(road_map)
 
 
 def _resample(wanted: np.ndarray, given: np.ndarray, line: np.ndarray) -> np.ndarray:

@@ -1,22 +1,18 @@
 """What stands beside the roads, and the land under it. Both follow from the map alone."""
 
-import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from drive_il.compute.table import record
-from drive_il.scene.roadmap import LaneKind, Lanes, RoadMap, SignalKind
+from drive_il.scene.geometry import count_off
+from drive_il.scene.roadmap import LaneKind, Lanes, RoadMap, SignalKind, once_per_map
 
 f32 = np.float32
-Derived = TypeVar("Derived")
 
 # An upright box standing on z. A tree's box is its trunk.
 PROP = record(
@@ -48,25 +44,6 @@ class PropKind(IntEnum):
     TREE = 1
     LAMP_POST = 2
     SIGNAL_POLE = 3
-
-
-def once_per_map(derive: Callable[[RoadMap], Derived]) -> Callable[[RoadMap], Derived]:
-    """Keep each result for as long as its map lives. A result must not refer to the map."""
-    results: WeakKeyDictionary[RoadMap, Derived] = WeakKeyDictionary()
-
-    @functools.wraps(derive)
-    def cached(road_map: RoadMap) -> Derived:
-        if road_map not in results:
-            results[road_map] = derive(road_map)
-        return results[road_map]
-
-    return cached
-
-
-def count_off(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For counts of (2, 3): the owners (0, 0, 1, 1, 1) and the ranks (0, 1, 0, 1, 2)."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
 
 
 def lane_points_at(lanes: Lanes, lane: np.ndarray, distance: np.ndarray) -> np.ndarray:

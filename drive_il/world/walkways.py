@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from drive_il.scene.geometry import count_off
 from drive_il.scene.roadmap import LaneKind, Polylines
 from drive_il.world.boxes import to_local
 from drive_il.world.roads import CROSSED, SITE, distances_along, extremes, positions, ranges
@@ -102,8 +103,8 @@ def _points_crossed(start: np.ndarray, goal: np.ndarray, road_tree: KDTree) -> t
     """For each road point near a walk: the walk's number, the point's, and how far along the walk it is."""
     length = np.linalg.norm(goal - start, axis=1)
     samples = np.ceil(length).astype(int) + 1
-    site = np.repeat(np.arange(len(start)), samples)
-    share = (np.arange(len(site)) - (np.cumsum(samples) - samples)[site]) / (samples[site] - 1)
+    site, rank = count_off(samples)
+    share = rank / (samples[site] - 1)
     on_walks = KDTree(start[site] + share[:, None] * (goal - start)[site])
     near = on_walks.sparse_distance_matrix(road_tree, CLEARANCE_M, output_type="ndarray")
     site, point = site[near["i"]], near["j"]

@@ -7,11 +7,11 @@ from drive_il.compute.kernel import helper, inline, team_kernel
 from drive_il.compute.table import Array, Record
 from drive_il.drivers.car import think
 from drive_il.drivers.expert import advise, route_command, route_progress
-from drive_il.drivers.junctions import answer_request, post_claims, post_request
 from drive_il.drivers.laws import idm
 from drive_il.drivers.mind import draw, extend_path, follow, forget_path, off_path
 from drive_il.drivers.occupancy import Occupancy, enter_car, enter_footprint, nearest_on, needs_footprint
 from drive_il.drivers.pedestrian import Stride, crossings_of, enter_crossing, look_for_gap, walk
+from drive_il.drivers.right_of_way import answer_request, post_claims, post_request
 from drive_il.scene.scene import AgentKind, Control
 from drive_il.world.dynamics import advance, place, shows_brake_lights
 from drive_il.world.lights import light_at
