@@ -14,3 +14,12 @@ def carla_towns():
     if not folder.is_dir():
         pytest.skip("CARLA's town maps are not in ../shared/carla/towns")
     return folder
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """The folder of Waymo, Lyft, NGSIM and Udacity samples. They are other people's, so it may be absent."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"no sample logs in {folder}")
+    return folder

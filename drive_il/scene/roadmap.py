@@ -102,7 +102,7 @@ class Lanes:
     ids: tuple[str, ...]  # the source's own
     centres: Polylines  # in the direction of travel
     width: np.ndarray  # (points,) float32
-    speed_limit: np.ndarray  # (points,) float32, m/s
+    speed_limit: np.ndarray  # (points,) float32, m/s; 0 where a log does not give it
     kind: np.ndarray  # (lanes,) int8, LaneKind
     junction: np.ndarray  # (lanes,) int32: the same number for the lanes of one junction, else -1
     left: np.ndarray  # (lanes,) int32: the driving lane alongside that one may change into, else -1
@@ -182,11 +182,28 @@ class RoadMap:
     signals: Signals
     stop_lines: StopLines
     left_hand_traffic: bool
+    kerbs_bound_road: bool | None = None  # the road is what lies within the kerbs, and not just the lanes
 
     def __post_init__(self) -> None:
         check_rows(3, origin=self.origin)
         check_range(0, len(self.lanes), stop_line_lane=self.stop_lines.lane)
         check_range(0, len(self.signals), stop_line_signal=self.stop_lines.signal)
+
+    @classmethod
+    def blank(cls, name: str) -> "RoadMap":
+        """For a source without a map. `dataclasses.replace` fills in the parts that another has."""
+        lines, real, whole = Polylines.of([]), np.zeros(0, np.float32), np.zeros(0, np.int32)
+        kind, flag = np.zeros(0, np.int8), np.zeros(0, bool)
+        return cls(
+            name,
+            np.zeros(3),
+            Lanes((), lines, real, real, kind, whole, whole, whole, whole.reshape(0, 2)),
+            Markings(lines, kind, flag, real),
+            lines,
+            Signals(kind, real.reshape(0, 3), real, flag, real, whole, whole),
+            StopLines(whole, real, whole),
+            left_hand_traffic=False,
+        )
 
     @property
     def driving_length(self) -> float:

@@ -4,15 +4,19 @@ Metres, seconds and radians, at 10 Hz. Positions are about the map's origin, in 
 headings counter-clockwise from +x. A pose is that of the ground under the middle of the box.
 """
 
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
+from drive_il.scene.footage import Footage
 from drive_il.scene.roadmap import Light, RoadMap, check_range, check_rows
 
 STEP_S = 0.1
+SPLITS = ("train", "validation", "test")
 PATH_DISTANCES_M = (0.0, 2.0, 4.0, 6.0, 9.0, 13.0, 20.0, 32.0)
 
 
@@ -61,6 +65,19 @@ class Tracks:
         check_range(0, len(self.ids), span_agent=self.spans[:, 0])
         check_range(1, len(self.states) + 1, span_steps=self.spans[:, 2])
 
+    @classmethod
+    def of_rows(
+        cls, ids: Sequence[str], kind: np.ndarray, size: np.ndarray, agent: np.ndarray, step: np.ndarray,
+        states: np.ndarray, look: np.ndarray | None = None,
+    ) -> "Tracks":  # fmt: skip
+        """From the (rows,) agent and step of each state, sorted by agent and then step. Ids seed the looks."""
+        starts = np.flatnonzero((np.diff(agent, prepend=-1) != 0) | (np.diff(step, prepend=-2) != 1))
+        spans = np.stack([agent[starts], step[starts], np.diff(starts, append=len(step))], axis=1)
+        if look is None:
+            look = np.array([zlib.crc32(name.encode(errors="replace")) >> 1 for name in ids], np.int32)
+        size, states = (np.ascontiguousarray(values, np.float32) for values in (size, states))
+        return cls(tuple(ids), kind.astype(np.int8), size, look, spans.astype(np.int32), states)
+
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The agent and the step of each row of `states`: two of (rows,) int32."""
         agent, first, count = self.spans.T
@@ -70,7 +87,7 @@ class Tracks:
 
 @dataclass(frozen=True, eq=False)
 class Drive:
-    """What one seat did, from the scene's first step until its episode ended.
+    """What one seat did, from `first_step` until its episode ended.
 
     An action is acceleration (m/s²) and curvature (1/m, positive to the left).
     """
@@ -83,6 +100,7 @@ class Drive:
     label: np.ndarray  # (steps, 2) float32: what the expert would have done
     path: np.ndarray  # (steps, 8, 2) float32: the expert's path at PATH_DISTANCES_M; x forward, y left
     pace: np.ndarray  # (steps, 3) float32: its free speed, its gap to what holds it up, and that one's speed
+    first_step: int = 0
 
     def __post_init__(self) -> None:
         shapes = (self.action.shape[1:], self.label.shape[1:], self.path.shape[1:], self.pace.shape[1:])
@@ -111,6 +129,10 @@ class Scene:
     weather: str = "ClearNoon"
     appearance_seed: int = 0
     info: dict[str, Any] = field(default_factory=dict)  # small and JSON-like, such as an episode's outcome
+    ego: int | None = None  # the agent that recorded the log
+    split: str | None = None  # of SPLITS, where the source has official ones
+    footage: Footage | None = None  # of the ego
+    smoothing_s: float | None = None  # how far each way its positions must be averaged, if they are noisy
 
     def __post_init__(self) -> None:
         if self.tracks is not None:
@@ -120,20 +142,26 @@ class Scene:
             if self.lights.shape != (self.steps, len(self.road_map.signals)):
                 raise ValueError(f"lights is {self.lights.shape}, not (steps, signals)")
             check_range(0, len(Light), lights=self.lights)
+        if self.ego is not None and not (self.tracks and 0 <= self.ego < len(self.tracks.ids)):
+            raise ValueError("the ego is not among the tracks")
+        if self.split not in (None, *SPLITS):
+            raise ValueError(f"the split {self.split!r} is none of {SPLITS}")
         for drive in self.drives:
-            if self.tracks is None or not 0 <= drive.agent < len(self.tracks.ids) or drive.steps > self.steps:
+            if self.tracks is None or not 0 <= drive.agent < len(self.tracks.ids):
                 raise ValueError(f"the drive of agent {drive.agent} does not fit the scene's tracks")
             agent, first, count = self.tracks.spans.T
-            if not ((agent == drive.agent) & (first == 0) & (count >= drive.steps)).any():
+            covers = (first <= drive.first_step) & (first + count >= drive.first_step + drive.steps)
+            if not ((agent == drive.agent) & covers).any():
                 raise ValueError(f"agent {drive.agent} is not tracked throughout its drive")
 
     @property
     def has(self) -> frozenset[str]:
-        """Which of map, tracks, lights and controls the scene holds."""
+        """Which of map, tracks, lights, cameras and controls the scene holds."""
         parts = {
             "map": len(self.road_map.lanes) > 0,
             "tracks": self.tracks is not None,
             "lights": self.lights is not None,
-            "controls": bool(self.drives),
+            "cameras": bool(self.footage and self.footage.films),
+            "controls": bool(self.drives) or (self.footage is not None and self.footage.action is not None),
         }
         return frozenset(name for name, present in parts.items() if present)

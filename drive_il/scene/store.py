@@ -19,7 +19,7 @@ from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import Scene
 
 MANIFEST = "manifest.json"
-VERSION = 1
+VERSION = 2  # 1 lacks only fields that have defaults
 MAX_MANIFEST_BYTES = 2**30
 MAX_RECORD_BYTES = 2**31
 RECENT_MAPS = 64
@@ -43,6 +43,11 @@ class Entry:
     info: dict[str, Any]
     file: str
     row_group: int
+    split: str | None = None
+    has: tuple[str, ...] | None = None  # as Scene.has
+    track_rows: int = 0
+    frames: int = 0  # of its footage
+    cameras: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -213,6 +218,11 @@ def _entry(scene: Scene, file: str, row_group: int) -> Entry:
         info=scene.info,
         file=file,
         row_group=row_group,
+        split=scene.split,
+        has=tuple(sorted(scene.has)),
+        track_rows=len(scene.tracks.states) if scene.tracks else 0,
+        frames=len(scene.footage.time) if scene.footage else 0,
+        cameras=tuple(film.camera for film in scene.footage.films) if scene.footage else (),
     )
     # As a reader will see it, so that a value which cannot be stored fails before anything is written.
     return from_tree(Entry, to_tree(entry, {}), {})

@@ -90,7 +90,7 @@ def test_a_write_that_stops_before_the_manifest_leaves_the_shorter_store(folder,
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda manifest: manifest.update(version=2), "Upgrade"),
+        (lambda manifest: manifest.update(version=99), "Upgrade"),
         (lambda manifest: manifest.pop("scenes"), "damaged"),
         (lambda manifest: manifest["scenes"][0].update(steps="six"), "damaged"),
         (lambda manifest: manifest["scenes"][0].update(map_key="0"), "map is not listed"),
