@@ -8,6 +8,7 @@ from torch import nn
 
 from drive_il.errors import UserError
 from drive_il.registry import register
+from drive_il.sensors.sensor import Sensor
 
 SPEED_SCALE = 5.0  # m/s
 
@@ -57,12 +58,13 @@ class CnnEncoder(nn.Module):
 
     def __init__(
         self,
-        shapes: Mapping[str, Sequence[int]],
+        sensors: Mapping[str, Sensor],
         convolutions: Sequence[Sequence[int]],
         image_features: int,
         speed_features: int,
     ) -> None:
         super().__init__()
+        shapes = {name: sensor.shape for name, sensor in sensors.items()}
         pictures = {name: shape for name, shape in shapes.items() if len(shape) == 3}
         unread = sorted(set(shapes) - {*pictures, "speed", "command"})
         if unread or "speed" not in shapes:

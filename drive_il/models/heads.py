@@ -50,16 +50,24 @@ class BranchedHead(nn.Module):
         self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]
     ) -> dict[str, torch.Tensor]:
         """Absolute errors, by name. Their sum is minimised."""
+        action = label["action"].clamp(min=-HARDEST_BRAKING) / self.scale
+        outputs = self._outputs(features, command)
+        errors = _error(outputs[:, :2], action).mean(dim=0)
+        losses = {"acceleration": errors[0], "curvature": errors[1]}
+        if self.plan_weight and "path" in label:
+            losses["plan"] = self.plan_weight * self._plan_error(outputs[:, 2:], label)
+        return losses
+
+    def _plan_error(self, plan: torch.Tensor, label: Mapping[str, torch.Tensor]) -> torch.Tensor:
         free_speed, room, _ = label["pace"].unbind(dim=1)
         nearness = 2 * (1 - room / 25).clamp(0, 1)
         lane = label["path"][:, _PLAN_POINTS, 1] / label["path"].new_tensor([1.0, 1.5, 3.0])
-        action = label["action"].clamp(min=-HARDEST_BRAKING) / self.scale
-        target = torch.cat([action, lane, free_speed[:, None] / SPEED_SCALE, nearness[:, None]], dim=1)
-        errors = functional.smooth_l1_loss(
-            self._outputs(features, command), target, reduction="none", beta=0.05
-        ).mean(dim=0)
-        return {
-            "acceleration": errors[0],
-            "curvature": errors[1],
-            "plan": self.plan_weight * errors[2:].sum(),
-        }
+        pace = torch.stack([free_speed / SPEED_SCALE, nearness], dim=1)
+        pace_error = _error(plan[:, -2:], pace).sum(dim=1) * (
+            free_speed > 0
+        )  # only the rule expert has a pace
+        return (_error(plan[:, :-2], lane).sum(dim=1) + pace_error).mean()
+
+
+def _error(outputs: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    return functional.smooth_l1_loss(outputs, target, reduction="none", beta=0.05)

@@ -13,39 +13,81 @@ from torch import nn
 
 from drive_il.errors import UserError
 from drive_il.files import read_versioned, write_atomically, write_versioned
-from drive_il.models import encoders, heads  # noqa: F401  (they register their parts)
+from drive_il.models import encoders, heads, memories  # noqa: F401  (they register their parts)
 from drive_il.registry import build
 from drive_il.scene.scene import Control
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs, State
 
-FORMAT_VERSION = 1
-PARTS = ("sensors", "encoder", "head")
+FORMAT_VERSION = 2  # 1 has no memory
+PARTS = ("sensors", "encoder", "memory", "head")
 SPEC_FILE, WEIGHTS_FILE = "policy.json", "weights.safetensors"
 
 
 class Policy(nn.Module):
-    """A Driver made of the `sensors`, `encoder` and `head` that `spec` names."""
+    """A Driver made of the `sensors`, `encoder`, `memory` (if any) and `head` that `spec` names."""
 
     control = Control.POLICY
 
-    def __init__(self, spec: Mapping[str, Any], learned_in: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, spec: Mapping[str, Any], learned_in: Mapping[str, str] | None = None, pixels: str = "rendered"
+    ) -> None:
         super().__init__()
-        self.spec = {part: spec[part] for part in PARTS}
-        self.learned_in = dict(learned_in or {})  # the names of its training maps, by their content's key
+        self.spec = {part: spec[part] for part in PARTS if spec.get(part)}
+        self.pixels = pixels  # what its cameras learned from: "rendered" or "recorded"
+        self.learned_in = dict(
+            learned_in or {}
+        )  # the names of its training maps or data, by their content's key
         self.sensors: SensorSpecs = spec["sensors"]
         if self.sensors.get("command", {}).get("name") != "command":
             raise UserError("A policy needs the sensor `command`.")
-        self.encoder = build("encoder", spec["encoder"], shapes=Rig(self.sensors).shapes)
-        self.head = build("head", spec["head"], features=self.encoder.features)
+        self.encoder = build("encoder", spec["encoder"], sensors=Rig(self.sensors).sensors)
+        self.memory, self.features = None, self.encoder.features
+        if "memory" in self.spec:
+            self.memory = build("memory", spec["memory"], features=self.features)
+            self.features = self.memory.features
+        self.head = build("head", spec["head"], features=self.features)
+
+    @property
+    def window(self) -> int:
+        """The consecutive steps that make one training sample."""
+        return self.memory.window if self.memory else 1
+
+    def perceive(
+        self, observation: Observation, state: State = None, first: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, State]:
+        """The (rows, features) that the head acts on at one step, and the state after it."""
+        features = self.encoder(observation)
+        if self.memory is None:
+            return features, state
+        if state is not None and first is not None:
+            state = state * ~first[:, None]
+        features, state = self.memory(features[:, None], state)
+        return features[:, 0], state
+
+    def perceive_windows(self, observation: Observation) -> tuple[torch.Tensor, torch.Tensor | slice]:
+        """For rows that come window after window: the features of those past their burn-in, and which they are."""
+        features = self.encoder(observation)
+        if self.memory is None:
+            return features, slice(None)
+        rows = torch.arange(len(features), device=features.device).view(-1, self.window)
+        kept = rows[:, self.memory.burn_in :].flatten()
+        return self.memory(features.unflatten(0, rows.shape), None)[0].flatten(0, 1)[kept], kept
 
     def forward(
         self, observation: Observation, state: State = None, first: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, State]:
-        return self.head(self.encoder(observation), observation["command"]), state
+        features, state = self.perceive(observation, state, first)
+        return self.head(features, observation["command"]), state
 
     def losses(self, observation: Observation, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        return self.head.losses(self.encoder(observation), observation["command"], label)
+        """`label` has `action`, and may have `path`, `pace`, and `labelled` for the rows that count."""
+        features, rows = self.perceive_windows(observation)
+        label = {name: values[rows] for name, values in {**label, "command": observation["command"]}.items()}
+        if self.memory is not None and "labelled" in label:  # a lone step is drawn only if it has a label
+            counted = label["labelled"]
+            features, label = features[counted], {name: values[counted] for name, values in label.items()}
+        return self.head.losses(features, label["command"], label)
 
     def weights(self) -> bytes:
         return safetensors.torch.save(
@@ -59,7 +101,7 @@ class Policy(nn.Module):
         weights = self.weights()
         write_atomically(folder / WEIGHTS_FILE, weights)
         facts = {
-            "pixels": "rendered",
+            "pixels": self.pixels,
             "learned_in": self.learned_in,
             "sha256": hashlib.sha256(weights).hexdigest(),
         }
@@ -81,7 +123,7 @@ def load_policy(path: str | Path) -> Policy:
                 f"{folder / WEIGHTS_FILE} is damaged: its checksum is not the one in {SPEC_FILE}."
             )
         with torch.device("meta"):  # a spec can ask for no memory that its weights do not fill
-            policy = Policy(spec, spec["learned_in"])
+            policy = Policy(spec, spec["learned_in"], spec["pixels"])
         policy.load_state_dict(safetensors.torch.load(weights), assign=True)
     except (
         OSError,

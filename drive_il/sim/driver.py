@@ -23,7 +23,8 @@ SPEEDOMETER: SensorSpecs = {"speed": {"name": "speed"}}
 class Driver(Protocol):
     """Every tensor has a row for each seat that is still driving.
 
-    Unless `control` is POLICY, the observation also holds the expert's `action` and `pace`.
+    Unless `control` is POLICY, the observation also holds each row's `seat`, and the expert's `action` and
+    `pace`. A driver that has a method `attach(simulator)` is handed the simulator when its episodes begin.
     """
 
     @property
@@ -38,6 +39,18 @@ class Driver(Protocol):
         """Actions (rows, 2) and the state to get back next time. `first` marks an episode's first step."""
 
 
+def act(
+    driver: Driver, observation: Observation, state: State, first: torch.Tensor
+) -> tuple[torch.Tensor, State]:
+    """Call a driver that may be anyone's. Its actions come back as a fresh float32 tensor beside `first`."""
+    actions, state = driver(observation, state, first)
+    if actions.shape != (len(first), 2):
+        raise UserError(
+            f"The driver returned actions of shape {tuple(actions.shape)}, not {(len(first), 2)}."
+        )
+    return actions.to(first.device, torch.float32, copy=True), state
+
+
 @register("driver", "expert")
 class Expert:
     sensors: ClassVar[SensorSpecs] = {}
@@ -47,6 +60,24 @@ class Expert:
         self, observation: Observation, state: State, first: torch.Tensor
     ) -> tuple[torch.Tensor, State]:
         return observation["action"], None
+
+
+@register("driver", "log")
+class Human(Expert):
+    """In a log, the expert is the human: it steers our dynamics along the logged track."""
+
+    control = Control.LOG
+
+
+@register("driver", "constant_velocity")
+class ConstantVelocity:
+    sensors: ClassVar[SensorSpecs] = {}
+    control = Control.POLICY
+
+    def __call__(
+        self, observation: Observation, state: State, first: torch.Tensor
+    ) -> tuple[torch.Tensor, State]:
+        return torch.zeros((len(first), 2), device=first.device), None
 
 
 @register("driver", "reckless")

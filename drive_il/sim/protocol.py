@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -33,6 +33,18 @@ class Episode:
     @property
     def agents(self) -> int:
         return self.seats + self.vehicles + self.pedestrians + (len(self.log.ids) if self.log else 0)
+
+    @property
+    def name(self) -> str:
+        return f"{self.road_map.name}-{self.condition}-{self.seed}"
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For the `info` of its recording."""
+        return {"seed": self.seed, "condition": self.condition}
+
+    def agent_id(self, slot: int) -> str:
+        return str(slot)
 
 
 class StepResult(NamedTuple):

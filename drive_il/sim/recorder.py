@@ -111,21 +111,23 @@ class Recorder:
                         "stalled_s": float(stalled.sum() * STEP_S),
                     }
                 )
-            length = int(steps.max()) + 1
+            length, cast = int(steps.max()) + 1, self._cast[world, slots]
+            ids = [episode.agent_id(slot) for slot in slots.tolist()]
+            size = np.stack([cast["length"], cast["width"], cast["height"]], axis=1)
             scenes.append(
                 Scene(
-                    id=f"{episode.road_map.name}-{episode.condition}-{episode.seed}",
+                    id=episode.name,
                     source=self.simulator.name,
                     steps=length,
                     road_map=episode.road_map,
-                    tracks=_tracks(
-                        self._cast[world, slots], kinds[world, slots], slots, agents, steps, states
+                    tracks=Tracks.of_rows(
+                        ids, kinds[world, slots], size, agents, steps, states, cast["look"].copy()
                     ),
                     lights=lights[world, :length, : len(episode.road_map.signals)],
                     drives=tuple(drives),
                     weather=episode.weather,
                     appearance_seed=int(settings["appearance"][world]),
-                    info={"seed": episode.seed, "condition": episode.condition, "trips": verdicts},
+                    info={**episode.facts, "trips": verdicts},
                 )
             )
         return scenes
@@ -163,19 +165,3 @@ def _between(columns: list[np.ndarray], first_key: int, end_key: int) -> list[np
     """The rows whose key, in the first and sorted column, is in a range."""
     first, end = np.searchsorted(columns[0], np.array([first_key, end_key], columns[0].dtype))
     return [column[first:end] for column in columns]
-
-
-def _tracks(
-    cast: np.ndarray,
-    kinds: np.ndarray,
-    slots: np.ndarray,
-    agents: np.ndarray,
-    steps: np.ndarray,
-    states: np.ndarray,
-) -> Tracks:
-    starts = np.flatnonzero((np.diff(agents, prepend=-1) != 0) | (np.diff(steps, prepend=-2) != 1))
-    spans = np.stack([agents[starts], steps[starts], np.diff(starts, append=len(steps))], axis=1).astype(
-        np.int32
-    )
-    size = np.stack([cast["length"], cast["width"], cast["height"]], axis=1)
-    return Tracks(tuple(map(str, slots)), kinds, size, cast["look"].copy(), spans, states)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from drive_il.errors import UserError
 from drive_il.scene.scene import Control
 from drive_il.sensors.rig import Rig
-from drive_il.sim.driver import Driver, State
+from drive_il.sim.driver import Driver, State, act
 from drive_il.sim.protocol import Episode, Simulator
 from drive_il.sim.recorder import Recorder
 
@@ -22,6 +21,8 @@ def rollout(
 ) -> None:
     """Play the episodes side by side to their ends. `on_ended` is told how many seats have just finished."""
     simulator.reset(episodes, driver.control)
+    if hasattr(driver, "attach"):
+        driver.attach(simulator)
     world, rig = simulator.world, Rig(driver.sensors)
     seats = world.seats["active"].nonzero()[:, 0]
     actions = torch.zeros((*world.seats.shape, 2), device=world.device)
@@ -33,12 +34,8 @@ def rollout(
         observation = rig.observe(world, seats)
         if driver.control != Control.POLICY:
             observation |= {name: simulator.labels[name][seats] for name in ("action", "pace")}
-        chosen, state = driver(observation, state, first)
-        if chosen.shape != (len(seats), 2):
-            raise UserError(
-                f"The driver returned actions of shape {tuple(chosen.shape)}, not {(len(seats), 2)}."
-            )
-        chosen = chosen.to(actions)
+            observation["seat"] = seats
+        chosen, state = act(driver, observation, state, first)
         actions[seats] = chosen
         if recorder:
             recorder.note_actions(seats, chosen)

@@ -1,6 +1,7 @@
 """Training batches, rendered on the spot from stored scenes."""
 
 from collections.abc import Mapping
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -14,6 +15,14 @@ from drive_il.world.weather import weather_index, weather_names
 
 ACCELERATION_BINS = (-1.5, -0.3, 0.3, 1.2)  # m/s²
 CURVATURE_BINS = (-0.03, 0.03)  # 1/m
+
+
+Batch = tuple[Observation, Mapping[str, torch.Tensor]]
+
+
+class BatchSource(Protocol):
+    def __getitem__(self, number: int) -> Batch:
+        """An observation and its labels, as `Policy.losses` takes them. They depend on the seed and `number`."""
 
 
 class Batches:

@@ -16,8 +16,14 @@ Scores = dict[str, Any]
 LOSS_EVERY_STEPS = 50
 
 
+def _is_as_good(scores: Scores, earlier: Scores) -> bool:
+    if "driving_score" in scores:
+        return scores["driving_score"] >= earlier["intervals"]["driving_score"][0]
+    return scores["error"] <= earlier["intervals"]["error"][1]
+
+
 class Validation(pl.Callback):
-    """After each round, drive in the training towns, and choose whose weights to keep."""
+    """After each round, score the policy on validation episodes or frames, and choose whose weights to keep."""
 
     def __init__(self, policy: nn.Module, validate: Callable[[], Scores], run: Run) -> None:
         self.policy, self.validate, self.run = policy, validate, run
@@ -46,7 +52,7 @@ class Validation(pl.Callback):
         self.policy.train()
         rounds = self.curves["validation"]
         # Longer training usually helps, so an earlier round is kept only if it is better beyond noise.
-        if all(scores["driving_score"] >= earlier["intervals"]["driving_score"][0] for earlier in rounds):
+        if all(_is_as_good(scores, earlier) for earlier in rounds):
             self.best_weights = {
                 name: value.to("cpu", copy=True) for name, value in self.policy.state_dict().items()
             }
@@ -88,5 +94,7 @@ class Progress(pl.Callback):
     def _show_latest(self) -> None:
         curves = self.validation.curves
         latest = [f"loss {point['loss']:.2f}" for point in curves["training"][-1:]]
-        latest += [f"validation score {point['driving_score']:.0f}" for point in curves["validation"][-1:]]
+        for scores in curves["validation"][-1:]:
+            name = "driving_score" if "driving_score" in scores else "error"
+            latest.append(f"validation {name.replace('_', ' ')} {scores[name]:.3g}")
         self._bar.set_postfix_str(", ".join(latest), refresh=False)

@@ -1,0 +1,27 @@
+"""What a policy learns from, is chosen on and is tested on: towns, logs, or recorded frames."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from drive_il.models.policy import Policy
+from drive_il.runs.folder import Run
+from drive_il.sim.protocol import Episode
+from drive_il.training.batches import BatchSource
+from drive_il.training.callbacks import Scores
+
+
+class Course(Protocol):
+    """Making one refuses what cannot work, so that a mistake leaves no folder behind."""
+
+    pixels: str  # what its cameras show: "rendered" or "recorded"
+    learned_in: dict[str, str]  # for the policy to keep: the names of its maps or data, by their content's key
+    inputs: dict[str, Any]  # all that it reads, by content, for the run's identity
+    episodes: Sequence[Episode]  # all that it will drive
+
+    def batches(self, run: Run, policy: Policy, steps: int) -> BatchSource: ...
+
+    def validate(self, policy: Policy) -> Scores:
+        """JSON-like, with `driving_score` or else `error`, and the 95% interval of that in `intervals`."""
+
+    def test(self, run: Run) -> None:
+        """Score the run's saved policy into its summary and report, unless that is done."""
