@@ -7,6 +7,7 @@ from typing import Any
 _HOMES = {
     "UserError": "drive_il.errors",
     "read": "drive_il.datasets.sources",
+    "register": "drive_il.registry",
     "load_policy": "drive_il.models.policy",
     "collect": "drive_il.workflows.api",
     "evaluate": "drive_il.workflows.api",

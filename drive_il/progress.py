@@ -1,4 +1,4 @@
-"""Progress bars for long work."""
+"""Progress bars for long work, and remarks beside them."""
 
 import sys
 
@@ -17,3 +17,13 @@ def progress_bar(description: str, total: int, done: int = 0, unit: str = "it") 
         maxinterval=60,
         smoothing=0,
     )
+
+
+def tell(remark: str) -> None:
+    """A line on standard error, clear of any bar."""
+    tqdm.write(printable(remark), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return "".join(char if char.isprintable() else "?" for char in text)

@@ -4,14 +4,17 @@ A field that is absent takes its default, so a record can gain optional fields a
 """
 
 import dataclasses
+import hashlib
 import json
 import types
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 Record = TypeVar("Record")
 
@@ -20,6 +23,8 @@ SCHEMA = pa.schema(
 )
 TREE_ROW = "record"
 NUMERIC_KINDS = "biuf"
+MAX_RECORD_BYTES = 2**31
+PLAIN = (str, int, bool)
 
 
 def to_table(record: Any, omit: Sequence[str] = ()) -> pa.Table:
@@ -36,18 +41,39 @@ def to_table(record: Any, omit: Sequence[str] = ()) -> pa.Table:
     return pa.table(columns, schema=SCHEMA)
 
 
-def from_table(kind: type[Record], table: pa.Table, **omitted: Any) -> Record:
+def from_table(kind: type[Record], table: pa.Table, **given: Any) -> Record:
     """Raises ValueError, TypeError or LookupError if the table holds no valid `kind`."""
-    described = zip(*(table[name].to_pylist() for name in ("name", "dtype", "shape")), strict=True)
-    arrays = {
-        name: _from_planes(data.as_buffer(), np.dtype(dtype), shape)
-        for (name, dtype, shape), data in zip(described, table["data"], strict=True)
-    }
-    return _record(kind, json.loads(arrays.pop(TREE_ROW).tobytes()), arrays, omitted)
+    arrays = {name: _from_planes(data, np.dtype(dtype), shape) for name, dtype, shape, data in _rows(table)}
+    return _record(kind, json.loads(arrays.pop(TREE_ROW).tobytes()), arrays, given)
+
+
+def table_digest(table: pa.Table) -> str:
+    """A hash of the content, which no library's version changes."""
+    digest = hashlib.sha256()
+    for name, dtype, shape, data in _rows(table):
+        digest.update(f"{name} {dtype} {shape}".encode())
+        digest.update(data)
+    return digest.hexdigest()[:32]
+
+
+def to_parquet(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = {"use_dictionary": False, "write_statistics": False, "store_schema": False}
+    pq.write_table(table, sink, compression="zstd", **options)
+    return sink.getvalue().to_pybytes()
+
+
+def read_parquet(source: Path | pa.NativeFile, row_group: int = 0) -> pa.Table:
+    with pq.ParquetFile(source, pre_buffer=False) as file:
+        if file.metadata.row_group(row_group).total_byte_size > MAX_RECORD_BYTES:
+            raise ValueError(f"a record is larger than the limit of {MAX_RECORD_BYTES >> 30} GiB")
+        return file.read_row_group(row_group, use_threads=False)
 
 
 def to_tree(value: Any, arrays: dict[str, np.ndarray], name: str = "", omit: Sequence[str] = ()) -> Any:
     """Plain JSON values. Each array moves into `arrays`, and leaves its name behind."""
+    if type(value) in PLAIN:
+        return value
     if isinstance(value, np.ndarray):
         arrays[name] = value
         return name
@@ -65,14 +91,15 @@ def to_tree(value: Any, arrays: dict[str, np.ndarray], name: str = "", omit: Seq
 
 
 def from_tree(kind: Any, tree: Any, arrays: dict[str, np.ndarray]) -> Any:
-    origin = get_origin(kind) or kind
+    if type(tree) is kind and kind in PLAIN:
+        return tree
+    origin, arguments = _generic(kind)
     if origin is types.UnionType:  # X | None
-        return None if tree is None else from_tree(get_args(kind)[0], tree, arrays)
+        return None if tree is None else from_tree(arguments[0], tree, arrays)
     if origin is np.ndarray:
         return arrays[tree]
     if origin is tuple:
-        item_kind = get_args(kind)[0]
-        return tuple(from_tree(item_kind, item, arrays) for item in _expect(list, tree))
+        return tuple(from_tree(arguments[0], item, arrays) for item in _expect(list, tree))
     if dataclasses.is_dataclass(kind):
         return _record(origin, tree, arrays, {})
     return float(tree) if origin is float else _expect(origin, tree)
@@ -82,7 +109,17 @@ def _record(kind: type[Record], tree: Any, arrays: dict[str, np.ndarray], given:
     hints = _hints(kind)  # type: ignore[arg-type]
     if unknown := _expect(dict, tree).keys() - hints.keys():
         raise ValueError(f"{kind.__name__} has no field '{min(unknown)}' in this release")
-    return kind(**{name: from_tree(hints[name], branch, arrays) for name, branch in tree.items()}, **given)
+    return kind(**{name: from_tree(hints[name], branch, arrays) for name, branch in tree.items()} | given)
+
+
+def _rows(table: pa.Table) -> Iterator[tuple[str, str, list[int], pa.Buffer]]:
+    names, dtypes, shapes = (table[column].to_pylist() for column in ("name", "dtype", "shape"))
+    return zip(names, dtypes, shapes, (data.as_buffer() for data in table["data"]), strict=True)
+
+
+@cache
+def _generic(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(kind) or kind, get_args(kind)
 
 
 @cache

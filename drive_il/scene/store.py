@@ -1,84 +1,60 @@
-"""The scene store: a folder of Parquet shards and a manifest. docs/scenes.md gives the format."""
+"""The scene store: a folder of records, an index and a manifest. docs/scenes.md gives the format."""
 
+import functools
 import hashlib
-import re
+import json
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from drive_il.errors import UserError
-from drive_il.files import PARTIAL_SUFFIX, read_versioned, write_atomically, write_versioned
-from drive_il.scene.codec import SCHEMA, Record, from_table, from_tree, to_table, to_tree
+from drive_il.files import PARTIAL_SUFFIX, read_versioned
+from drive_il.scene.codec import (
+    MAX_RECORD_BYTES,
+    Record,
+    from_table,
+    from_tree,
+    read_parquet,
+    table_digest,
+    to_parquet,
+    to_table,
+    to_tree,
+)
+from drive_il.scene.footage import Film
+from drive_il.scene.index import (
+    MANIFEST,
+    VERSION,
+    Entry,
+    Index,
+    Manifest,
+    Place,
+    StoredFile,
+    check_file,
+    reading,
+    write_manifest,
+)
+from drive_il.scene.records import RecordWriter, read_record, remember_map
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import Scene
+from drive_il.scene.store_v1 import VersionOne
 
-MANIFEST = "manifest.json"
-VERSION = 2  # 1 lacks only fields that have defaults
 MAX_MANIFEST_BYTES = 2**30
-MAX_RECORD_BYTES = 2**31
 RECENT_MAPS = 64
-FILE_NAME = re.compile(r"\w[\w.-]{0,200}")
-DAMAGE = (ValueError, TypeError, LookupError, OverflowError, RecursionError, pa.ArrowException)
+
+Item = TypeVar("Item")
 
 _map_keys: WeakKeyDictionary[RoadMap, str] = WeakKeyDictionary()
-
-
-@dataclass(frozen=True)
-class Entry:
-    """What the manifest knows of a scene."""
-
-    id: str
-    source: str
-    steps: int
-    seat_steps: int  # the sum of its drives' steps
-    weather: str
-    map_name: str
-    map_key: str
-    info: dict[str, Any]
-    file: str
-    row_group: int
-    split: str | None = None
-    has: tuple[str, ...] | None = None  # as Scene.has
-    track_rows: int = 0
-    frames: int = 0  # of its footage
-    cameras: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class StoredMap:
-    key: str
-    file: str
-    row_group: int
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    name: str
-    size: int
-    sha256: str
-
-
-@dataclass(frozen=True)
-class Manifest:
-    files: tuple[StoredFile, ...]
-    maps: tuple[StoredMap, ...]
-    scenes: tuple[Entry, ...]
 
 
 def map_key(road_map: RoadMap) -> str:
     """A hash of the map's content, worked out once for each object."""
     if road_map not in _map_keys:
-        digest = hashlib.sha256()
-        for row in to_table(road_map).to_pylist():
-            digest.update(f"{row['name']} {row['dtype']} {row['shape']}".encode())
-            digest.update(row["data"])
-        _map_keys[road_map] = digest.hexdigest()[:32]
+        _map_keys[road_map] = table_digest(to_table(road_map))
     return _map_keys[road_map]
 
 
@@ -88,67 +64,87 @@ class SceneStore(Sequence[Scene]):
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._writable = False
-        self._footers: dict[str, pq.FileMetaData] = {}  # of the files whose checksums have passed
+        self._index, self._old = _open(self.path)
+        self._map_places: dict[str, Place] = {}
+        self._shared_maps: dict[str, Place] | None = None
         # A map lives while a scene uses it or it was read lately, since logs have a map for every scene.
         self._live_maps: WeakValueDictionary[str, RoadMap] = WeakValueDictionary()
         self._recent_maps: deque[RoadMap] = deque(maxlen=RECENT_MAPS)
-        self._adopt(_read_manifest(self.path))
 
     @classmethod
     def open_for_writing(cls, path: str | Path, beside: Sequence[str] = ()) -> "SceneStore":
         """Creates a store in a folder that is new, or empty but for the files `beside`; or reopens one."""
-        path = Path(path)
+        path, allowed = Path(path), {MANIFEST + PARTIAL_SUFFIX, *beside}
         if not (path / MANIFEST).exists():
             try:
-                if path.exists() and {file.name for file in path.iterdir()} - {
-                    MANIFEST + PARTIAL_SUFFIX,
-                    *beside,
-                }:
+                if path.exists() and {file.name for file in path.iterdir()} - allowed:
                     raise UserError(
                         f"{path} holds other files and no scene store. Move them, or use another folder."
                     )
-                _write_manifest(path, Manifest((), (), ()))
+                write_manifest(path, Manifest())
             except OSError as error:
                 raise UserError(f"{path} cannot hold a scene store: {error.strerror}.") from error
         store = cls(path)
         store._writable = True
         return store
 
-    def append(self, scenes: Sequence[Scene]) -> None:
-        """Writes one shard, and one file of new maps. The scenes count once the manifest is replaced."""
-        if not self._writable:
-            raise ValueError("the store was opened for reading; use SceneStore.open_for_writing")
-        if not scenes:
-            return
-        shard, maps_file = (f"{kind}-{len(self):07d}.parquet" for kind in ("scenes", "maps"))
-        entries = tuple(_entry(scene, shard, index) for index, scene in enumerate(scenes))
-        used = {map_key(scene.road_map): scene.road_map for scene in scenes}
-        new_maps = {key: road_map for key, road_map in used.items() if key not in self._maps}
-        files = [self._write(shard, (to_table(scene, omit=["road_map"]) for scene in scenes))]
-        if new_maps:
-            files.append(self._write(maps_file, map(to_table, new_maps.values())))
-        manifest = Manifest(
-            files=(*self._files.values(), *files),
-            maps=(*self._maps.values(), *(StoredMap(key, maps_file, i) for i, key in enumerate(new_maps))),
-            scenes=(*self.entries, *entries),
+    @property
+    def entries(self) -> Sequence[Entry]:
+        return self._old.entries if self._old else self._index
+
+    def scene(self, index: int, cameras: Collection[str] | None = None) -> Scene:
+        """With the films of `cameras` alone, and the others unread. None gives them all."""
+        entry = self.entries[index]
+        map_place, place, *film_places = entry.places
+        road_map = self._road_map(entry.map_key, map_place)
+        scene = self._read(Scene, place, f"the scene {entry.id}", road_map=road_map, info=entry.info)
+        films = tuple(
+            self._read(Film, film_place, f"the camera {camera} of the scene {entry.id}")
+            for camera, film_place in zip(entry.cameras, film_places, strict=True)
+            if cameras is None or camera in cameras
         )
-        _write_manifest(self.path, manifest)
-        self._adopt(manifest)
+        if not (films and scene.footage):
+            return scene
+        with reading(self.path / entry.file):
+            return replace(scene, footage=replace(scene.footage, films=films))
 
     def road_map(self, key: str) -> RoadMap:
-        road_map = self._live_maps.get(key)
-        if road_map is None:
-            road_map = self._live_maps[key] = self._read(RoadMap, self._maps[key])
-            self._recent_maps.append(road_map)
-            _map_keys[road_map] = key
-        return road_map
+        if key not in self._map_places:
+            self._map_places = {entry.map_key: entry.places[0] for entry in self.entries}
+        return self._road_map(key, self._map_places[key])
 
     def road_maps(self) -> dict[str, RoadMap]:
-        return {key: self.road_map(key) for key in self._maps}
+        return {entry.map_key: self._road_map(entry.map_key, entry.places[0]) for entry in self.entries}
 
     def fingerprint(self) -> str:
-        """Changes whenever the content does, since the manifest holds every file's checksum."""
-        return _sha256(self.path / MANIFEST)
+        """A hash of the scenes and their order."""
+        return self._old.fingerprint if self._old else self._index.manifest.fingerprint
+
+    def append(self, scenes: Iterable[Scene]) -> None:
+        """Holds one scene in memory at a time. All of them count, or none."""
+        self._prepare()
+        self._add(scenes, _write_scene)
+
+    def copy_from(self, other: "SceneStore", entries: Iterable[Entry]) -> None:
+        """Appends scenes of another store of this version, without decoding them."""
+
+        def copy(entry: Entry, writer: RecordWriter) -> Entry:
+            map_place = writer.add_map(entry.map_key, lambda: other._bytes(entry.places[0]))
+            places = [writer.add(other._bytes(place)) for place in entry.places[1:]]
+            return replace(entry, places=(map_place, *places))
+
+        self._prepare()
+        self._add(entries, copy)
+
+    def keep(self, indices: Iterable[int]) -> None:
+        """Leaves these scenes alone, in this order. The space of the others is not given back."""
+        self._prepare()
+        before = self._index
+        name = "index-1.jsonl" if before.path.name == "index-0.jsonl" else "index-0.jsonl"
+        after = Index(self.path, Manifest(StoredFile(name, 0)))
+        after.commit((before[index] for index in indices), before.manifest.files)
+        self._index = after
+        before.path.unlink(missing_ok=True)
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -159,54 +155,75 @@ class SceneStore(Sequence[Scene]):
     def __getitem__(self, index: slice) -> list[Scene]: ...
     def __getitem__(self, index: int | slice) -> Scene | list[Scene]:
         if isinstance(index, slice):
-            return [self[i] for i in range(len(self))[index]]
-        entry = self.entries[index]
-        return self._read(Scene, entry, road_map=self.road_map(entry.map_key))
+            return [self.scene(i) for i in range(len(self))[index]]
+        return self.scene(index)
 
     def __iter__(self) -> Iterator[Scene]:
-        return (self[index] for index in range(len(self)))
+        return (self.scene(index) for index in range(len(self)))
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         """Another process gets a reader of its own."""
         return SceneStore, (self.path,)
 
     def __repr__(self) -> str:
-        return f"<SceneStore of {len(self)} scenes on {len(self._maps)} maps at {self.path}>"
+        return f"<SceneStore of {len(self)} scenes at {self.path}>"
 
-    def _adopt(self, manifest: Manifest) -> None:
-        self.entries = list(manifest.scenes)
-        self._files = {file.name: file for file in manifest.files}
-        self._maps = {stored.key: stored for stored in manifest.maps}
+    def _prepare(self) -> None:
+        if not self._writable:
+            raise ValueError("the store was opened for reading; use SceneStore.open_for_writing")
+        if old := self._old:  # it is rewritten in today's format, and stays as it was until that is done
+            self._add(iter(self), _write_scene)
+            self._old, self._map_places = None, {}
+            for name in old.files.keys() - {file.name for file in self._index.manifest.files}:
+                (self.path / name).unlink()
 
-    def _write(self, name: str, tables: Iterable[pa.Table]) -> StoredFile:
-        sink = pa.BufferOutputStream()
-        options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False}
-        with pq.ParquetWriter(sink, SCHEMA, **options) as writer:
-            for table in tables:
-                writer.write_table(table)
-        content = sink.getvalue().to_pybytes()
-        write_atomically(self.path / name, content)
-        return StoredFile(name, len(content), hashlib.sha256(content).hexdigest())
+    def _add(self, items: Iterable[Item], write: Callable[[Item, RecordWriter], Entry]) -> None:
+        if self._shared_maps is None:
+            self._shared_maps = {}
+            for entry in self._index:
+                remember_map(self._shared_maps, entry.map_key, entry.places[0])
+        with RecordWriter(self.path, self._index.manifest.files, self._shared_maps) as writer:
+            entries = [write(item, writer) for item in items]
+        if entries:
+            self._index.commit(entries, tuple(writer.files))
+            self._shared_maps = writer.maps
 
-    def _read(self, kind: type[Record], place: Entry | StoredMap, **omitted: Any) -> Record:
-        path = self.path / place.file
-        try:
-            if place.file not in self._footers:
-                if _sha256(path) != self._files[place.file].sha256:
-                    raise ValueError("its checksum is not the manifest's")
-                self._footers[place.file] = pq.read_metadata(path)
-            footer = self._footers[place.file]
-            if footer.row_group(place.row_group).total_byte_size > MAX_RECORD_BYTES:
-                raise ValueError(f"a record is larger than the limit of {MAX_RECORD_BYTES >> 30} GiB")
-            with pq.ParquetFile(path, metadata=footer, pre_buffer=False) as file:
-                return from_table(kind, file.read_row_group(place.row_group, use_threads=False), **omitted)
-        except OSError as error:
-            raise UserError(f"{path} cannot be read: {error.strerror or error}.") from error
-        except DAMAGE as error:
-            raise UserError(f"{path} is damaged: {error}.") from error
+    def _road_map(self, key: str, place: Place) -> RoadMap:
+        road_map = self._live_maps.get(key)
+        if road_map is None:
+            road_map = self._live_maps[key] = self._read(RoadMap, place, f"the map {key}")
+            self._recent_maps.append(road_map)
+            _map_keys[road_map] = key
+        return road_map
+
+    def _bytes(self, place: Place) -> bytes:
+        return read_record(self.path, self._index.manifest.files, place)
+
+    def _read(self, kind: type[Record], place: Place, what: str, **given: Any) -> Record:
+        with reading(f"{self.path / place.file}, at {what},"):
+            table = self._old.table(place) if self._old else read_parquet(pa.BufferReader(self._bytes(place)))
+            return from_table(kind, table, **given)
 
 
-def _entry(scene: Scene, file: str, row_group: int) -> Entry:
+def _write_scene(scene: Scene, writer: RecordWriter) -> Entry:
+    map_table = functools.cache(lambda: to_table(scene.road_map))
+    key = _map_keys[scene.road_map] = _map_keys.get(scene.road_map) or table_digest(map_table())
+    places = [writer.add_map(key, lambda: to_parquet(map_table()))]
+    info = to_tree(scene.info, {})
+    # Notes name files, so they change when a download is moved.
+    digest = hashlib.sha256(json.dumps([key, {**info, "notes": None}]).encode())
+    footage, films = scene.footage, scene.footage.films if scene.footage else ()
+    for film in films:
+        if film.jpegs.nbytes > 0.99 * MAX_RECORD_BYTES:
+            raise UserError(
+                f"The camera {film.camera} of the scene {scene.id} has more than the limit of "
+                f"{MAX_RECORD_BYTES >> 30} GiB of pictures. Convert it with a smaller --size."
+            )
+    bare = replace(scene, footage=replace(footage, films=())) if footage else scene
+    for record in (bare, *films):
+        table = to_table(record, omit=["road_map", "info"])
+        digest.update(table_digest(table).encode())
+        places.append(writer.add(to_parquet(table)))
     entry = Entry(
         id=scene.id,
         source=scene.source,
@@ -214,34 +231,21 @@ def _entry(scene: Scene, file: str, row_group: int) -> Entry:
         seat_steps=sum(drive.steps for drive in scene.drives),
         weather=scene.weather,
         map_name=scene.road_map.name,
-        map_key=map_key(scene.road_map),
-        info=scene.info,
-        file=file,
-        row_group=row_group,
+        map_key=key,
+        info=info,
+        places=tuple(places),
+        digest=digest.hexdigest()[:32],
         split=scene.split,
         has=tuple(sorted(scene.has)),
         track_rows=len(scene.tracks.states) if scene.tracks else 0,
-        frames=len(scene.footage.time) if scene.footage else 0,
-        cameras=tuple(film.camera for film in scene.footage.films) if scene.footage else (),
+        frames=len(footage.time) if footage else 0,
+        cameras=tuple(film.camera for film in films),
     )
-    # As a reader will see it, so that a value which cannot be stored fails before anything is written.
+    # As a reader will see it, so that a value which cannot be stored fails before the scene counts.
     return from_tree(Entry, to_tree(entry, {}), {})
 
 
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
-
-
-def _write_manifest(folder: Path, manifest: Manifest) -> None:
-    content = {name: [vars(item) for item in items] for name, items in vars(manifest).items()}
-    write_versioned(folder / MANIFEST, VERSION, content)
-
-
-def _read_manifest(folder: Path) -> Manifest:
+def _open(folder: Path) -> tuple[Index, VersionOne | None]:
     path = folder / MANIFEST
     if not path.is_file():
         cause = f"it has no {MANIFEST}" if folder.exists() else "it does not exist"
@@ -249,27 +253,12 @@ def _read_manifest(folder: Path) -> Manifest:
     if path.stat().st_size > MAX_MANIFEST_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_MANIFEST_BYTES >> 30} GiB.")
     content = read_versioned(path, VERSION)
-    del content["version"]
-    try:
+    with reading(path):
+        if content.pop("version") == 1:
+            return Index(folder, Manifest()), VersionOne(folder, content)
+        if missing := vars(Manifest()).keys() - content.keys():
+            raise ValueError(f"it has no '{min(missing)}'")
         manifest: Manifest = from_tree(Manifest, content, {})
-        _check_references(manifest)
-    except DAMAGE as error:
-        raise UserError(f"{path} is damaged: {error}.") from error
-    for file in manifest.files:
-        if not (folder / file.name).is_file():
-            raise UserError(f"{folder / file.name} is missing from the store.")
-        if (folder / file.name).stat().st_size != file.size:
-            raise UserError(f"{folder / file.name} is damaged: its size is not the manifest's.")
-    return manifest
-
-
-def _check_references(manifest: Manifest) -> None:
-    files, maps = {file.name for file in manifest.files}, {stored.key for stored in manifest.maps}
-    for name in files:
-        if not FILE_NAME.fullmatch(name):
-            raise ValueError(f"it names {name[:200]!r}, which is outside the store's folder")
-    places: list[Entry | StoredMap] = [*manifest.maps, *manifest.scenes]
-    if any(place.file not in files or place.row_group < 0 for place in places):
-        raise ValueError("it places a scene or a map in no file that it lists")
-    if any(entry.map_key not in maps for entry in manifest.scenes):
-        raise ValueError("a scene's map is not listed")
+        for file in (manifest.index, *manifest.files):
+            check_file(folder, file.name, file.size)
+    return Index(folder, manifest), None
