@@ -1,0 +1,201 @@
+"""Decode many protobuf messages at once into arrays, one level of nesting a call.
+
+The compiled loops check every length against the end of its message, and write only within their outputs.
+"""
+
+import functools
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from drive_il.datasets.waymo.peek import BYTES, DOUBLE, FLOAT, VARINT
+
+Field = tuple[int, int]  # its number, and its wire type
+_BROKEN = -1
+_KEYS = 128  # those of one byte: fields 1 to 15
+
+compiled = numba.njit(nogil=True, cache=True)
+_inlined = numba.njit(inline="always", _nrt=False)
+_loop = numba.njit(nogil=True, cache=True, _nrt=False)  # without the reference counts, which cost the most
+
+
+@_inlined
+def _byte(data: np.ndarray, at: int) -> int:
+    return numba.int64(data[numba.uint64(at)])  # an unsigned index needs no test for counting from the end
+
+
+@_inlined
+def _word(data: np.ndarray, at: int) -> int:
+    return _byte(data, at) | _byte(data, at + 1) << 8 | _byte(data, at + 2) << 16 | _byte(data, at + 3) << 24
+
+
+@_inlined
+def _varint(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
+    """Its value, and where it stops: past `end` if it is broken."""
+    if at < end and _byte(data, at) < 128:
+        return _byte(data, at), at + 1
+    value = shift = 0
+    while at < end and shift < 64:
+        value |= (_byte(data, at) & 127) << shift
+        if _byte(data, at) < 128:
+            return value, at + 1
+        at, shift = at + 1, shift + 7
+    return 0, end + 1
+
+
+@_inlined
+def _field(data: np.ndarray, at: int, end: int) -> tuple[int, int, int]:
+    """Its key, and where its value starts and stops: past `end` if it is broken."""
+    key, start = _varint(data, at, end)
+    wire, stop = key & 7, end + 1
+    if wire == DOUBLE:
+        stop = start + 8
+    elif wire == FLOAT:
+        stop = start + 4
+    elif wire == BYTES:
+        length, start = _varint(data, start, end)
+        if 0 <= length <= end - start:
+            stop = start + length
+    elif wire == VARINT:
+        stop = _varint(data, start, end)[1]
+    return key, start, stop if key >= 8 else end + 1
+
+
+@_loop
+def _find(data: np.ndarray, spans: np.ndarray, number: int, wire: int, found: np.ndarray) -> int:
+    """Counts a field's values, and fills `found` (start, stop, message) as far as it reaches."""
+    count = 0
+    for message in range(len(spans)):
+        at, end = spans[message, 0], spans[message, 1]
+        while at < end:
+            key, start, at = _field(data, at, end)
+            if at > end:
+                return _BROKEN
+            if key == number << 3 | BYTES or key == number << 3 | wire:
+                if count < len(found):
+                    found[count, 0], found[count, 1], found[count, 2] = start, at, message
+                count += 1
+    return count
+
+
+@_loop
+def _tabulate(data: np.ndarray, spans: np.ndarray, column_of_key: np.ndarray, table: np.ndarray) -> int:
+    for message in range(len(spans)):
+        at, end = spans[message, 0], spans[message, 1]
+        while at < end:
+            key, start, at = _field(data, at, end)
+            if at > end:
+                return _BROKEN
+            if key < _KEYS and column_of_key[numba.uint64(key)] >= 0:
+                if key & 7 == DOUBLE:
+                    value = np.int64(_word(data, start) | _word(data, start + 4) << 32).view(np.float64)
+                elif key & 7 == FLOAT:
+                    value = np.float64(np.uint32(_word(data, start)).view(np.float32))
+                else:
+                    value = np.float64(_varint(data, start, end)[0])
+                table[message, numba.uint64(column_of_key[numba.uint64(key)])] = value
+    return len(spans)
+
+
+@_loop
+def _unpack(data: np.ndarray, spans: np.ndarray, values: np.ndarray, owners: np.ndarray) -> int:
+    """Runs of varints. The outputs have room for one a byte."""
+    count = 0
+    for run in range(len(spans)):
+        at, end = spans[run, 0], spans[run, 1]
+        while at < end:
+            values[count], at = _varint(data, at, end)
+            if at > end:
+                return _BROKEN
+            owners[count] = spans[run, 2]
+            count += 1
+    return count
+
+
+def _sound(count: int) -> int:
+    if count == _BROKEN:
+        raise ValueError("it is not a well-formed protobuf message")
+    return count
+
+
+@functools.cache
+def _column_of_key(fields: tuple[Field, ...]) -> np.ndarray:
+    columns = np.full(_KEYS, -1)
+    columns[[number << 3 | wire for number, wire in fields]] = np.arange(len(fields))
+    return columns
+
+
+@dataclass(frozen=True)
+class Messages:
+    """Messages of one type, or strings, within a record. An absent field reads as zero or empty."""
+
+    data: np.ndarray  # (bytes,) uint8
+    spans: np.ndarray  # (messages, 3) int64: start, stop, and the row of the message that holds this one
+
+    @classmethod
+    def of(cls, record: bytes) -> "Messages":
+        return cls(np.frombuffer(record, np.uint8), np.array([[0, len(record), 0]], np.int64))
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def __getitem__(self, rows: np.ndarray | list[int]) -> "Messages":
+        return Messages(self.data, self.spans[rows])
+
+    @property
+    def owners(self) -> np.ndarray:
+        return self.spans[:, 2]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.spans[:, 1] - self.spans[:, 0]
+
+    def each(self, number: int, wire: int = BYTES) -> "Messages":
+        """All the values of a repeated field, in order."""
+        found = np.empty((min(len(self.data) // 16, 1 << 15), 3), np.int64)
+        count = _sound(_find(self.data, self.spans, number, wire, found))
+        if count > len(found):
+            found = np.empty((count, 3), np.int64)
+            _find(self.data, self.spans, number, wire, found)
+        return Messages(self.data, found[:count].copy())
+
+    def one(self, number: int) -> "Messages":
+        """A field that holds one message or string: a row for each row of this."""
+        found, spans = self.each(number), np.zeros_like(self.spans)
+        spans[found.owners] = found.spans
+        spans[:, 2] = np.arange(len(self))
+        return Messages(self.data, spans)
+
+    def table(self, *fields: Field) -> np.ndarray:
+        """(messages, fields) float64, of fields that hold one number."""
+        table = np.zeros((len(self), len(fields)))
+        _sound(_tabulate(self.data, self.spans, _column_of_key(fields), table))
+        return table
+
+    def integer(self, number: int) -> np.ndarray:
+        """(messages,) int64, of a field that holds one."""
+        values, owners = self.integers(number)
+        column = np.zeros(len(self), np.int64)
+        column[owners] = values
+        return column
+
+    def integers(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The values of a list, packed or not, and the row that each belongs to: two of (values,) int64."""
+        runs = self.each(number, VARINT)
+        values, owners = np.empty((2, runs.sizes.sum()), np.int64)
+        count = _sound(_unpack(self.data, runs.spans, values, owners))
+        return values[:count], owners[:count]
+
+    def reals(self, number: int, wire: int) -> np.ndarray:
+        """(values,) float64: the lists of floats or doubles, packed or not, end to end."""
+        content = b"".join(self.each(number, wire).contents())
+        with np.errstate(invalid="ignore"):
+            return np.frombuffer(content, "<f8" if wire == DOUBLE else "<f4").astype(np.float64)
+
+    def contents(self) -> list[bytes]:
+        view = self.data.data
+        return [bytes(view[start:stop]) for start, stop, _ in self.spans.tolist()]
+
+    def texts(self) -> list[str]:
+        return [content.decode() for content in self.contents()]
