@@ -1,0 +1,5 @@
+"""Lyft Level 5's prediction and perception data sets. Importing this registers them as sources."""
+
+from drive_il.datasets.lyft.prediction import LyftPrediction
+
+__all__ = ["LyftPrediction"]
