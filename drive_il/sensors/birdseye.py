@@ -1,16 +1,30 @@
 """The map and the road users from above, in layers, with the seat's car heading up the image."""
 
+import weakref
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from drive_il.compute.kernel import helper, inline, team_kernel
-from drive_il.compute.table import Array, Record
+from drive_il.compute.table import Array, Record, record
 from drive_il.registry import register
+from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import AgentKind
-from drive_il.sensors.atlas import Stage, is_placed, is_sensed, on_level, stage_of
-from drive_il.sensors.faces import Layer
+from drive_il.sensors.atlas import (
+    Stage,
+    Tables,
+    atlas,
+    gridded,
+    is_placed,
+    is_sensed,
+    on_level,
+    stage_of,
+    stop_line_table,
+)
+from drive_il.sensors.faces import PATCH_M, Layer, group_into_patches
+from drive_il.sensors.ground import ground_faces
+from drive_il.sensors.paving import Paving
 from drive_il.sensors.raster import (
     HALF,
     ONE,
@@ -28,6 +42,7 @@ from drive_il.sensors.raster import (
 )
 from drive_il.sensors.sensor import number, whole_number
 from drive_il.world.grid import items_near, rows_near
+from drive_il.world.scenery import is_logged
 from drive_il.world.state import World
 
 f32, u64 = np.float32, np.uint64
@@ -35,6 +50,42 @@ f32, u64 = np.float32, np.uint64
 LAYERS = len(Layer)
 MAX_SIDE_PX = 2048
 STOP_LINE_DEPTH_M = f32(1)
+
+FLAT_FACE = record(corners=(f32, (4, 2)), z=f32, layer=np.int8)  # about the middle of its tile
+TILE = record(x=f32, y=f32, radius=f32, first=np.int32, count=np.int32)  # a patch of ground
+
+
+class Plan(NamedTuple):
+    """What the view knows of the maps."""
+
+    bounds: Array
+    widest: Array  # the largest radius of a tile
+    faces: Array
+    tiles: Array
+    tile_grid: Array
+    tile_starts: Array
+    stop_lines: Array
+
+
+def _tables(road_map: RoadMap) -> Tables:
+    ground = Paving(road_map).flat_faces() if is_logged(road_map) else ground_faces(road_map)
+    faces, things = group_into_patches(ground)
+    shown = faces["layer"] >= 0
+    flat, before = np.zeros(shown.sum(), FLAT_FACE), np.concatenate([[0], np.cumsum(shown)])
+    corners = faces["corners"][shown]
+    flat["corners"], flat["z"], flat["layer"] = corners[..., :2], corners[:, 0, 2], faces["layer"][shown]
+    tiles = things[list(TILE.names)].astype(TILE)  # type: ignore[arg-type]
+    tiles["first"] = before[things["first"]]
+    tiles["count"] = before[things["first"] + things["count"]] - tiles["first"]
+    return {
+        "widest": tiles["radius"].max(initial=0, keepdims=True),
+        "faces": flat,
+        **gridded("tile", tiles[tiles["count"] > 0], PATCH_M),
+        "stop_lines": stop_line_table(road_map),
+    }
+
+
+plan_of = atlas(Plan, _tables)
 
 
 class Framing(NamedTuple):
@@ -60,11 +111,23 @@ class BirdsEye:
         reach = size * resolution * np.hypot(0.5, max(ahead, 1 - ahead))
         self.framing = Framing(f32(1 / resolution), f32(size / 2 - 0.5), f32(size * ahead - 0.5), f32(reach))
         self.shape = (size, size, LAYERS)
+        self._spare: list[np.ndarray] = []
 
     def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
-        image = torch.zeros((len(seats), *self.shape), dtype=torch.uint8, device=world.device)
-        draw_from_above(len(seats), world.device, stage_of(world), seats, self.framing, image)
+        image = self._uncleared((len(seats), *self.shape), world.device)
+        rows = image.view(len(seats), self.shape[0], self.shape[1] * LAYERS)
+        draw_from_above(len(seats), world.device, stage_of(world), plan_of(world), seats, self.framing, rows)
         return image
+
+    def _uncleared(self, shape: tuple[int, ...], device: torch.device) -> torch.Tensor:
+        """New pages cost several times what drawing does, so those of a dropped batch serve again."""
+        if device.type != "cpu":
+            return torch.empty(shape, dtype=torch.uint8, device=device)
+        spare = self._spare
+        memory = spare.pop() if spare and spare[-1].shape == shape else np.empty(shape, np.uint8)
+        lent = memory.view()  # lives for as long as any tensor shows it
+        weakref.finalize(lent, spare.__setitem__, slice(None), [memory])
+        return torch.from_numpy(lent)
 
 
 @inline
@@ -85,7 +148,7 @@ def _fill(image: Array, canvas: Canvas, quad: Quad, layer: int) -> None:
         low, high, _ = span_of(edges, box, thin, f32(row))
         first, end = pixels_between(low, high, canvas.width)
         for column in range(first, end):
-            image[u64(row), u64(column), u64(layer)] = 255
+            image[u64(row), u64(column * LAYERS + layer)] = 255
 
 
 @inline
@@ -102,14 +165,14 @@ def _box(framing: Framing, ego: Record, pose: Record, length: Real, width: Real)
 
 
 @inline
-def _draw_patch(
-    image: Array, canvas: Canvas, framing: Framing, ego: Record, patch: Record, faces: Array
+def _draw_tile(
+    image: Array, canvas: Canvas, framing: Framing, ego: Record, tile: Record, faces: Array
 ) -> None:
-    dx, dy = patch.x - ego.x, patch.y - ego.y
-    for index in range(patch.first, patch.first + patch.count):
+    dx, dy = tile.x - ego.x, tile.y - ego.y
+    for index in range(tile.first, tile.first + tile.count):
         face = faces[index]
         corners = face.corners
-        if face.layer >= 0 and on_level(ego, patch.x + corners[0, 0], patch.y + corners[0, 1], corners[0, 2]):
+        if on_level(ego, tile.x + corners[0, 0], tile.y + corners[0, 1], face.z):
             quad = (
                 _pixel(framing, ego, dx + corners[0, 0], dy + corners[0, 1]),
                 _pixel(framing, ego, dx + corners[1, 0], dy + corners[1, 1]),
@@ -120,21 +183,23 @@ def _draw_patch(
 
 
 @inline
-def _draw_map(image: Array, canvas: Canvas, framing: Framing, ego: Record, stage: Stage, world: int) -> None:
-    atlas, map_index = stage.atlas, stage.settings[world].map
-    base, grid = atlas.bounds[map_index], atlas.thing_grid[map_index]
-    starts, reach = atlas.thing_starts[base.thing_starts :], framing.reach + atlas.land[map_index].widest
+def _draw_map(
+    image: Array, canvas: Canvas, framing: Framing, ego: Record, stage: Stage, plan: Plan, world: int
+) -> None:
+    map_index = stage.settings[world].map
+    base, grid = plan.bounds[map_index], plan.tile_grid[map_index]
+    starts, reach = plan.tile_starts[base.tile_starts :], framing.reach + plan.widest[map_index]
     first_row, end_row = rows_near(grid, ego.y, reach)
     for row in range(first_row, end_row):
         first, end = items_near(grid, starts, row, ego.x, reach)
-        for index in range(base.things + first, base.things + end):
-            thing = atlas.things[index]
-            u, v, _ = _pixel(framing, ego, thing.x - ego.x, thing.y - ego.y)
+        for index in range(base.tiles + first, base.tiles + end):
+            tile = plan.tiles[index]
+            u, v, _ = _pixel(framing, ego, tile.x - ego.x, tile.y - ego.y)
             off_middle = max(abs(u - framing.column), abs(v - framing.column))
-            if thing.is_ground and off_middle < framing.column + ONE + thing.radius * framing.per_metre:
-                _draw_patch(image, canvas, framing, ego, thing, atlas.faces[base.faces :])
-    for index in range(base.stop_lines, atlas.bounds[map_index + 1].stop_lines):
-        line = atlas.stop_lines[index]
+            if off_middle < framing.column + ONE + tile.radius * framing.per_metre:
+                _draw_tile(image, canvas, framing, ego, tile, plan.faces[base.faces :])
+    for index in range(base.stop_lines, plan.bounds[map_index + 1].stop_lines):
+        line = plan.stop_lines[index]
         if max(abs(line.x - ego.x), abs(line.y - ego.y)) < reach and on_level(ego, line.x, line.y, line.z):
             layer = Layer.STOP_SIGN.value + (stage.lights[world, line.signal] & 3)
             _fill(image, canvas, _box(framing, ego, line, STOP_LINE_DEPTH_M, line.width), layer)
@@ -142,14 +207,18 @@ def _draw_map(image: Array, canvas: Canvas, framing: Framing, ego: Record, stage
 
 @team_kernel(stages=1, item_us=20)
 def draw_from_above(
-    frame: int, _: int, member: int, team: int, stage: Stage, seats: Array, framing: Framing, images: Array
-) -> None:
+    frame: int, _: int, member: int, team: int, stage: Stage, plan: Plan, seats: Array, framing: Framing,
+    images: Array,
+) -> None:  # fmt: skip
     seat, image = stage.seats[seats[frame]], images[frame]
     bodies, canvas = stage.bodies[seat.world], Canvas(len(image), len(image), member, team)
     ego = bodies[seat.agent]
+    for row in range(member, len(image), team):  # Cleared here, it is in the cache when it is drawn on.
+        for value in range(image.shape[1]):
+            image[u64(row), u64(value)] = 0
     if not is_placed(ego):
         return
-    _draw_map(image, canvas, framing, ego, stage, seat.world)
+    _draw_map(image, canvas, framing, ego, stage, plan, seat.world)
     for agent in range(min(stage.settings[seat.world].agents, len(bodies))):
         body = bodies[agent]
         if is_sensed(body, ego) and on_level(ego, body.x, body.y, body.z):

@@ -11,7 +11,7 @@ from drive_il.compute.kernel import helper, inline, team_kernel
 from drive_il.compute.table import Array, Record, Table
 from drive_il.errors import unknown
 from drive_il.registry import register
-from drive_il.sensors.atlas import Stage, grade_under, is_placed, stage_of
+from drive_il.sensors.atlas import Stage, is_placed, stage_of
 from drive_il.sensors.develop import (
     PALETTE_SIZE,
     add_cut_outs,
@@ -26,8 +26,9 @@ from drive_il.sensors.develop import (
 )
 from drive_il.sensors.draw import Mode, View, draw_agents, draw_background, draw_things
 from drive_il.sensors.faces import DETAIL_FOCAL_PX
+from drive_il.sensors.landscape import Landscape, grade_under, landscape_of
 from drive_il.sensors.materials import DAYLIGHTS, SWATCHES
-from drive_il.sensors.raster import CODE_MASK, ONE, Canvas, Real, i64, inverse_depth_of, smaller
+from drive_il.sensors.raster import CODE_MASK, HALF, ONE, ZERO, Canvas, Real, i64, inverse_depth_of, smaller
 from drive_il.sensors.sensor import number, whole_number
 from drive_il.sensors.shapes import build_shapes
 from drive_il.sensors.stencils import draw_stencils
@@ -37,6 +38,7 @@ f32, u64 = np.float32, np.uint64
 
 MAX_SIDE_PX = 4096
 SKY_DEPTH_M = f32(1000)  # as in CARLA
+MOUNTED_ON_M = f32(4.9)  # the length of the simulator's own car, for which mounting points are given
 DRAW, COLOUR, BLUR, WRITE = range(4)  # the stages of a frame
 # On a CPU, a team draws several frames in turn, so that its scratch space stays in the cache.
 FRAMES_PER_TEAM = 16
@@ -114,6 +116,7 @@ class Camera:
             teams,
             device,
             stage_of(world),
+            landscape_of(world),
             seats,
             self.lens,
             _kit(device),
@@ -134,11 +137,20 @@ def _kit(device: torch.device) -> Kit:
 
 
 @inline
-def _view(lens: Lens, ego: Record, grade: Real, daylight: Record, appearance: int, canvas: Canvas) -> View:
+def _mounted_x(lens: Lens, ego: Record, land: Record) -> Real:
+    """On a log's vehicle of any length, the camera keeps its distance from the nearer bumper."""
+    longer = (ego.length - MOUNTED_ON_M) * HALF if land.logged else ZERO
+    return lens.x + longer if lens.x >= ZERO else lens.x - longer
+
+
+@inline
+def _view(
+    lens: Lens, x: Real, ego: Record, grade: Real, daylight: Record, appearance: int, canvas: Canvas
+) -> View:
     """The car tilts with the road. What a sideways camera would see of that as roll is left out."""
     slope = f32(math.atan(grade))
     slope_cos, slope_sin = f32(math.cos(slope)), f32(math.sin(slope))
-    ahead, up = lens.x * slope_cos - lens.z * slope_sin, lens.x * slope_sin + lens.z * slope_cos
+    ahead, up = x * slope_cos - lens.z * slope_sin, x * slope_sin + lens.z * slope_cos
     eye = ego.x + ahead * ego.cos - lens.y * ego.sin, ego.y + ahead * ego.sin + lens.y * ego.cos, ego.z + up
     cos, sin = (
         ego.cos * lens.yaw_cos - ego.sin * lens.yaw_sin,
@@ -152,20 +164,24 @@ def _view(lens: Lens, ego: Record, grade: Real, daylight: Record, appearance: in
 
 
 @helper
-def _draw(keys: Array, stage: Stage, seat: Record, lens: Lens, kit: Kit, canvas: Canvas) -> None:
+def _draw(
+    keys: Array, stage: Stage, maps: Landscape, seat: Record, lens: Lens, kit: Kit, canvas: Canvas
+) -> None:
     setting, ego = stage.settings[seat.world], stage.bodies[seat.world, seat.agent]
     daylight, appearance = kit.daylights[setting.weather], i64(setting.appearance)
-    view = _view(lens, ego, grade_under(stage.atlas, setting.map, ego), daylight, appearance, canvas)
-    draw_background(keys, view, stage.atlas.land[setting.map].floor, haze_per_metre(daylight, appearance))
+    land, grade = maps.land[setting.map], grade_under(maps, setting.map, ego)
+    view = _view(lens, _mounted_x(lens, ego, land), ego, grade, daylight, appearance, canvas)
+    floor = ego.z if land.blank else land.floor
+    draw_background(keys, view, floor, land.blank != 0, haze_per_metre(daylight, appearance))
     if is_placed(ego) and abs(ego.cos) + abs(ego.sin) < 2:
-        draw_things(keys, kit.stencils, stage, seat.world, view)
-        draw_agents(keys, kit.stencils, kit.shape_starts, stage, seat, view)
+        draw_things(keys, kit.stencils, stage, maps, seat.world, view)
+        draw_agents(keys, kit.stencils, kit.shape_starts, stage, maps, seat, view)
 
 
 @team_kernel(stages=(WRITE + 1) * FRAMES_PER_TEAM, item_us=200)
 def render(
-    item: int, turn: int, member: int, team: int, stage: Stage, seats: Array, lens: Lens, kit: Kit,
-    scratch: Scratch, augment: bool, image: Array, depth: Array,
+    item: int, turn: int, member: int, team: int, stage: Stage, maps: Landscape, seats: Array, lens: Lens,
+    kit: Kit, scratch: Scratch, augment: bool, image: Array, depth: Array,
 ) -> None:  # fmt: skip
     frame, step = item + turn // (WRITE + 1) * len(scratch.keys), turn % (WRITE + 1)
     if frame >= len(seats):
@@ -177,7 +193,7 @@ def render(
     canvas, softness = Canvas(lens.width, lens.height, member, team), blur_weight(appearance, augment)
     if step == DRAW:
         rows = scratch.key_rows[item]
-        _draw(rows, stage, seat, lens, kit, canvas)
+        _draw(rows, stage, maps, seat, lens, kit, canvas)
         if lens.mode == Mode.RGB:
             mix_palette(palette, kit.swatches, daylight, appearance, augment, member, team)
             add_rain(rows, canvas, daylight, appearance, setting.step)

@@ -10,9 +10,10 @@ from drive_il.compute.kernel import helper, inline
 from drive_il.compute.random import mix
 from drive_il.compute.table import Array, Record
 from drive_il.scene.scene import AgentKind
-from drive_il.sensors.atlas import Stage, grade_under, is_sensed
+from drive_il.sensors.atlas import Stage, is_sensed
 from drive_il.sensors.develop import FULL_SHADE, SKY_SCALE, shade_of
 from drive_il.sensors.faces import FAR_M, Style
+from drive_il.sensors.landscape import Landscape, grade_under
 from drive_il.sensors.materials import Material, Tag
 from drive_il.sensors.raster import (
     HALF,
@@ -53,6 +54,7 @@ f32, u64 = np.float32, np.uint64
 BAY_M = f32(3.2)  # from one window to the next, and from floor to floor
 WINDOWS_REACH_M = f32(70)
 LAMP_CONE = f32(0.6)  # the cosine of the widest angle from which its visor lets a lamp be seen
+LONG_TRUCK_M = f32(9)
 STRIDE_M = f32(0.35)  # walked between two postures
 
 
@@ -111,10 +113,11 @@ def _shade(view: View, towards_sun: Real) -> int:
 
 
 @helper
-def draw_background(keys: Array, view: View, floor: Real, haze: Real) -> None:
+def draw_background(keys: Array, view: View, floor: Real, paved: bool, haze: Real) -> None:
     canvas = view.canvas
     sky = _code(view, Material.SKY.value, Tag.SKY.value, FULL_SHADE)
-    plain = _code(view, Material.TERRAIN.value, Tag.TERRAIN.value, _shade(view, view.sun[2]))
+    material = Material.ROAD.value if paved else Material.TERRAIN.value
+    plain = _code(view, material, Tag.ROAD.value if paved else Tag.TERRAIN.value, _shade(view, view.sun[2]))
     for row in range(canvas.member, canvas.height, canvas.team):
         rise = view.pitch_sin + view.pitch_cos * (f32(canvas.height - 1) * HALF - f32(row)) / view.focal
         inverse_depth = -rise / (view.eye[2] - floor)
@@ -265,15 +268,15 @@ def _distance_in_view(view: View, wedge: tuple[Real, Real], x: Real, y: Real, ra
 
 
 @inline
-def draw_things(keys: Array, stencils: Array, stage: Stage, world: int, view: View) -> None:
-    atlas, map_index, wedge = stage.atlas, stage.settings[world].map, _wedge(view)
-    base, grid = atlas.bounds[map_index], atlas.thing_grid[map_index]
-    starts, reach = atlas.thing_starts[base.thing_starts :], f32(FAR_M) + atlas.land[map_index].widest
+def draw_things(keys: Array, stencils: Array, stage: Stage, maps: Landscape, world: int, view: View) -> None:
+    map_index, wedge = stage.settings[world].map, _wedge(view)
+    base, grid = maps.bounds[map_index], maps.thing_grid[map_index]
+    starts, reach = maps.thing_starts[base.thing_starts :], f32(FAR_M) + maps.land[map_index].widest
     first_row, end_row = rows_near(grid, view.eye[1], reach)
     for row in range(first_row, end_row):
         first, end = items_near(grid, starts, row, view.eye[0], reach)
         for index in range(base.things + first, base.things + end):
-            thing = atlas.things[index]
+            thing = maps.things[index]
             distance = _distance_in_view(view, wedge, thing.x, thing.y, thing.radius)
             if distance < f32(FAR_M) and distance * view.detail < thing.reach:
                 face = base.faces + thing.first
@@ -281,7 +284,7 @@ def draw_things(keys: Array, stencils: Array, stage: Stage, world: int, view: Vi
                     face += thing.count * (stage.lights[world, thing.signal] & 3)
                 size = thing.length, thing.width, thing.height
                 at = Placing((thing.x, thing.y, thing.z), thing.cos, thing.sin, size, ZERO)
-                faces = atlas.faces[face : face + thing.count]
+                faces = maps.faces[face : face + thing.count]
                 _draw_shape(keys, stencils, faces, view, at, i64(thing.look), distance * view.detail)
 
 
@@ -293,15 +296,16 @@ def _shape_of(body: Record) -> int:
         return Shape.PEDESTRIAN.value + (beat & 1) * (1 + (beat >> 1))
     if body.kind == AgentKind.CYCLIST:
         return Shape.CYCLIST.value
-    return (Shape.TRUCK.value if body.kind == AgentKind.TRUCK else Shape.CAR.value) + (body.braking != 0)
+    truck = Shape.LONG_TRUCK.value if body.length > LONG_TRUCK_M else Shape.TRUCK.value
+    return (truck if body.kind == AgentKind.TRUCK else Shape.CAR.value) + (body.braking != 0)
 
 
 @inline
 def draw_agents(
-    keys: Array, stencils: Array, shape_starts: Array, stage: Stage, seat: Record, view: View
+    keys: Array, stencils: Array, shape_starts: Array, stage: Stage, maps: Landscape, seat: Record, view: View
 ) -> None:
     setting, bodies, wedge = stage.settings[seat.world], stage.bodies[seat.world], _wedge(view)
-    shape_faces = stage.atlas.faces[stage.atlas.bounds[setting.map].faces :]
+    shape_faces = maps.faces[maps.bounds[setting.map].faces :]
     for agent in range(min(setting.agents, len(bodies))):
         body = bodies[agent]
         if agent == seat.agent or not is_sensed(body, bodies[seat.agent]):
@@ -309,7 +313,8 @@ def draw_agents(
         distance = _distance_in_view(view, wedge, body.x, body.y, (body.length + body.width) * HALF)
         if distance < HUGE:
             size, shape = (body.length, body.width, body.height), _shape_of(body)
-            grade = grade_under(stage.atlas, setting.map, body)
-            at = Placing((body.x, body.y, body.z), body.cos, body.sin, size, grade)
+            grade = grade_under(maps, setting.map, body)
+            z = bodies[seat.agent].z if maps.land[setting.map].blank else body.z
+            at = Placing((body.x, body.y, z), body.cos, body.sin, size, grade)
             faces = shape_faces[shape_starts[shape] : shape_starts[shape + 1]]
             _draw_shape(keys, stencils, faces, view, at, mix(body.look, 0), distance * view.detail)

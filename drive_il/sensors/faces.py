@@ -10,6 +10,7 @@ from drive_il.sensors.materials import Material, Tag
 f32, i32, u8 = np.float32, np.int32, np.uint8
 
 FAR_M = 140.0  # no scenery is drawn beyond this
+PATCH_M = 20.0
 DETAIL_FOCAL_PX = 80.0  # reaches are given for this focal length, and grow with a longer one
 
 
@@ -62,7 +63,6 @@ THING = record(
     cos=f32, sin=f32, length=f32, width=f32, height=f32,
     first=i32, count=i32,  # faces
     look=i32,
-    is_ground=u8,  # its faces are in metres and not turned
     signal=i32,  # if not -1, its faces lie `count` further on for each step of this signal's Light
 )  # fmt: skip
 
@@ -87,3 +87,27 @@ def make_faces(
 
 def join_faces(*parts: np.ndarray) -> np.ndarray:
     return np.concatenate([np.zeros(0, FACE), *parts], dtype=FACE)
+
+
+def group_into_patches(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Group the ground's faces into THINGs, so that one test can cull many. Returns them reordered too."""
+    # As (2, 4, n), because NumPy is slow to reduce over a short last axis.
+    xy = np.ascontiguousarray(faces["corners"][..., :2].T)
+    column, row = (xy.mean(axis=1) // PATCH_M).astype(np.int64)
+    cells = column + row * 2**24
+    order = np.lexsort((-faces["reach"], cells))
+    faces, xy = faces.take(order), xy.take(order, axis=2)
+    _, first, count = np.unique(cells[order], return_index=True, return_counts=True)
+    low = np.minimum.reduceat(xy.min(axis=1), first, axis=1)
+    middle = (low + np.maximum.reduceat(xy.max(axis=1), first, axis=1)) / 2
+    shift = middle.repeat(count, axis=1)
+    xy -= shift[:, None]
+    faces["corners"][..., :2] = xy.T
+    faces["offset"] -= faces["normal"][:, 0] * shift[0] + faces["normal"][:, 1] * shift[1]
+    things = np.zeros(len(first), THING)
+    things["x"], things["y"] = middle
+    things["radius"] = np.maximum.reduceat(np.linalg.norm(xy, axis=0).max(axis=0), first)
+    things["cos"] = things["length"] = things["width"] = things["height"] = 1
+    things["first"], things["count"], things["signal"] = first, count, -1
+    things["reach"] = faces["reach"][first]
+    return faces, things

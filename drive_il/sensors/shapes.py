@@ -24,18 +24,19 @@ PAINTS = 15  # a mask that picks among the 16 car paints
 class Shape(IntEnum):
     CAR = 0  # then braking
     TRUCK = 2  # then braking
-    CYCLIST = 4
-    PEDESTRIAN = 5  # then with the left foot forward, then the right
-    BUILDING = 8
-    TREE = 9
-    LAMP_POST = 10
-    POLE = 11
-    ARM = 12
-    PAINTED_STOP = 13
-    LIGHT = 14  # one for each Light
-    STOP = 18
-    YIELD = 19
-    SPEED = 20  # the first of SPEEDS_KMH
+    LONG_TRUCK = 4  # then braking
+    CYCLIST = 6
+    PEDESTRIAN = 7  # then with the left foot forward, then the right
+    BUILDING = 10
+    TREE = 11
+    LAMP_POST = 12
+    POLE = 13
+    ARM = 14
+    PAINTED_STOP = 15
+    LIGHT = 16  # one for each Light
+    STOP = 20
+    YIELD = 21
+    SPEED = 22  # the first of SPEEDS_KMH
 
 
 def _hull(x: Range, y: Range, z: Range, top_x: Range | None = None, top_y: Range | None = None) -> np.ndarray:
@@ -75,10 +76,12 @@ def _shadow(scale: float) -> np.ndarray:
     return make_faces(corners, Material.SHADOW, Tag.NONE, 40, one_sided=False)
 
 
-def _chassis(tag: Tag, braking: bool, wheel: Range, lamps: Range) -> np.ndarray:
+def _chassis(
+    tag: Tag, braking: bool, wheel: Range, lamps: Range, axles: tuple[float, ...] = (-0.3, 0.3)
+) -> np.ndarray:
     """Wheels of this length and height, lamps between these heights, and the shadow."""
     parts = [_shadow(0.98)]
-    for axle in (-0.3, 0.3):
+    for axle in axles:
         x, z = (axle - wheel[0] / 2, axle + wheel[0] / 2), (0, wheel[1])
         discs = _hull(x, (-0.505, 0.505), z)[[1, 3]]
         parts.append(make_faces(discs, Material.BLACK, tag, 35, stencil=Stencil.DISC))
@@ -114,6 +117,19 @@ def _truck(braking: bool) -> np.ndarray:
         make_faces(cab[1:4], Material.GLASS, Tag.TRUCK),
         make_faces(cab[4], Material.CAR_PAINT, Tag.TRUCK, choices=PAINTS),
         _chassis(Tag.TRUCK, braking, (0.13, 0.32), (0.2, 0.28)),
+    )
+
+
+def _long_truck(braking: bool) -> np.ndarray:
+    """In proportion at about 15 m."""
+    cab = _hull((0.36, 0.5), (-0.48, 0.48), (0.5, 0.82), (0.36, 0.48))
+    trailer = _hull((-0.5, 0.35), UNIT, (0.2, 1))
+    return join_faces(
+        _solid(trailer, Material.CAR_PAINT, Tag.TRUCK, look_shift=4, choices=PAINTS),
+        _solid(_hull((0.35, 0.5), UNIT, (0.12, 0.5)), Material.CAR_PAINT, Tag.TRUCK, choices=PAINTS),
+        make_faces(cab[:4], Material.GLASS, Tag.TRUCK),
+        make_faces(cab[4], Material.CAR_PAINT, Tag.TRUCK, choices=PAINTS),
+        _chassis(Tag.TRUCK, braking, (0.07, 0.28), (0.22, 0.29), (-0.42, -0.34, 0.2, 0.42)),
     )
 
 
@@ -193,7 +209,7 @@ def _props() -> list[np.ndarray]:
 def build_shapes() -> tuple[np.ndarray, np.ndarray]:
     """The FACEs of all shapes, and the (shapes + 1,) int32 start of each shape in them."""
     shapes = [
-        *(vehicle(braking) for vehicle in (_car, _truck) for braking in (False, True)),
+        *(vehicle(braking) for vehicle in (_car, _truck, _long_truck) for braking in (False, True)),
         _cyclist(),
         *(_person(Tag.PEDESTRIAN, 0.26, 0, stride) for stride in (0, 0.4, -0.4)),
         *_props(),

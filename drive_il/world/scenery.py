@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from drive_il.compute.table import record
 from drive_il.scene.geometry import count_off
-from drive_il.scene.roadmap import LaneKind, Lanes, RoadMap, SignalKind, once_per_map
+from drive_il.scene.roadmap import LaneKind, Lanes, Polylines, RoadMap, SignalKind, once_per_map
 
 f32 = np.float32
 
@@ -46,29 +46,56 @@ class PropKind(IntEnum):
     SIGNAL_POLE = 3
 
 
+def is_logged(road_map: RoadMap) -> bool:
+    """Whether a map comes with a log, so that it only sketches the road. A town's lanes are the road."""
+    return road_map.kerbs_bound_road is not None
+
+
+class Ruler:
+    """Finds LANE_POINTs on lines. Their `lane` is the line, and they have a width if the lines are lanes."""
+
+    def __init__(self, lines: Polylines | Lanes) -> None:
+        self.lanes, self.lines = (lines, lines.centres) if isinstance(lines, Lanes) else (None, lines)
+        self.along = self.lines.distances()
+        self.lengths = self.along[self.lines.offsets[1:] - 1]
+
+    def at(self, line: np.ndarray, distance: np.ndarray) -> np.ndarray:
+        """(n,) at (n,) distances along (n,) lines."""
+        lines, along = self.lines, self.along
+        starts = np.concatenate([[0.0], np.cumsum(self.lengths + 1)])
+        axis = along + np.repeat(starts[:-1], np.diff(lines.offsets))
+        first = np.searchsorted(axis, distance + starts[line], side="right") - 1
+        first = np.clip(first, lines.offsets[line], lines.offsets[line + 1] - 2)
+        start = lines.points.take(first, axis=0)
+        step = lines.points.take(first + 1, axis=0) - start
+        length = np.maximum(along[first + 1] - along[first], 1e-6)
+        share = np.clip((distance - along[first]) / length, 0, 1)
+        points = np.zeros(len(line), LANE_POINT)
+        points["x"], points["y"], points["z"] = (start + share[:, None] * step).T
+        heading = np.arctan2(step[:, 1], step[:, 0])
+        points["cos"], points["sin"] = np.cos(heading), np.sin(heading)
+        points["grade"], points["lane"] = np.clip(step[:, 2] / length, -0.5, 0.5), line
+        if self.lanes is not None:
+            points["width"] = self.lanes.width[first] * (1 - share) + self.lanes.width[first + 1] * share
+            points["speed_limit"] = self.lanes.speed_limit[first]
+        return points
+
+    def divide(self, counts: np.ndarray) -> np.ndarray:
+        """In the middles of `counts` (lines,) equal parts of each line."""
+        line, rank = count_off(counts.astype(np.int64))
+        return self.at(line, (rank + 0.5) * self.lengths[line] / counts[line])
+
+    def every(self, spacing_m: float, wanted: np.ndarray | bool = True) -> np.ndarray:
+        """At most this far apart, on the (lines,) wanted ones."""
+        return self.divide(np.ceil(self.lengths / spacing_m) * wanted)
+
+
 def lane_points_at(lanes: Lanes, lane: np.ndarray, distance: np.ndarray) -> np.ndarray:
-    """(n,) LANE_POINT at (n,) distances along (n,) lanes."""
-    centres, along = lanes.centres, lanes.centres.distances()
-    starts = np.concatenate([[0.0], np.cumsum(centres.lengths() + 1)])
-    first = np.searchsorted(along + starts[centres.owners()], distance + starts[lane], side="right") - 1
-    first = np.clip(first, centres.offsets[lane], centres.offsets[lane + 1] - 2)
-    step = centres.points[first + 1] - centres.points[first]
-    length = np.maximum(along[first + 1] - along[first], 1e-6)
-    share = np.clip((distance - along[first]) / length, 0, 1)
-    points = np.zeros(len(lane), LANE_POINT)
-    points["x"], points["y"], points["z"] = (centres.points[first] + share[:, None] * step).T
-    heading = np.arctan2(step[:, 1], step[:, 0])
-    points["cos"], points["sin"] = np.cos(heading), np.sin(heading)
-    points["grade"] = np.clip(step[:, 2] / length, -0.5, 0.5)
-    points["width"] = lanes.width[first] * (1 - share) + lanes.width[first + 1] * share
-    points["speed_limit"], points["lane"] = lanes.speed_limit[first], lane
-    return points
+    return Ruler(lanes).at(lane, distance)
 
 
 def sample_lanes(lanes: Lanes, counts: np.ndarray) -> np.ndarray:
-    """LANE_POINTs in the middles of `counts` (lanes,) equal parts of each lane."""
-    lane, rank = count_off(counts.astype(np.int64))
-    return lane_points_at(lanes, lane, (rank + 0.5) * lanes.centres.lengths()[lane] / counts[lane])
+    return Ruler(lanes).divide(counts)
 
 
 def offset_xy(poses: np.ndarray, forward: np.ndarray | float, left: np.ndarray | float) -> np.ndarray:
@@ -100,18 +127,22 @@ class Terrain:
 
 @once_per_map
 def shape_terrain(road_map: RoadMap) -> Terrain:
-    lanes = road_map.lanes
-    points = sample_lanes(lanes, np.ceil(lanes.centres.lengths() / 2))
-    floor = float(lanes.centres.points[:, 2].min()) - 0.05 if len(points) else 0.0
-    if not len(points) or points["z"].max() < floor + 0.3:
-        return Terrain(np.zeros(2), TERRAIN_CELL_M, np.full((2, 2), floor), floor)
+    points = Ruler(road_map.lanes).every(2)
+    floor = float(road_map.lanes.centres.points[:, 2].min()) - 0.05 if len(points) else 0.0
     xy = np.concatenate([offset_xy(points, 0, side * points["width"]) for side in (-0.5, 0, 0.5)])
-    cell_m = max(TERRAIN_CELL_M, float(np.ptp(xy, axis=0).max()) / MAX_TERRAIN_SIDE)
+    return terrain_under(xy, np.tile(points["z"], 3), floor, TERRAIN_CELL_M)
+
+
+def terrain_under(xy: np.ndarray, z: np.ndarray, floor: float, cell_m: float) -> Terrain:
+    """Of (n, 2) places on the road at (n,) heights. A large map gets larger cells."""
+    if not len(z) or z.max() < floor + 0.3:
+        return Terrain(np.zeros(2), cell_m, np.full((2, 2), floor), floor)
+    cell_m = max(cell_m, float(np.ptp(xy, axis=0).max()) / MAX_TERRAIN_SIDE)
     border = 10
     corner = xy.min(axis=0) - border * cell_m
     cells = ((xy - corner) / cell_m).astype(int)
     lowest = np.full(cells.max(axis=0) + border + 1, np.inf)
-    np.minimum.at(lowest, tuple(cells.T), np.tile(points["z"], 3) - 0.1)
+    np.minimum.at(lowest, tuple(cells.T), z - 0.1)
     lowest = ndimage.minimum_filter(lowest, size=2)  # a corner lies under all four of its cells' roads
     open_land = np.isinf(lowest)
     cells_away, nearest = ndimage.distance_transform_edt(open_land, return_indices=True)
@@ -120,7 +151,7 @@ def shape_terrain(road_map: RoadMap) -> Terrain:
     return Terrain(corner, cell_m, np.where(heights < floor + 0.25, floor, heights), floor)
 
 
-class _Discs:
+class Discs:
     """A union of discs about points, seen from above."""
 
     def __init__(self, points: np.ndarray, radius: np.ndarray | float) -> None:
@@ -138,40 +169,45 @@ class _Discs:
 
 @once_per_map
 def place_props(road_map: RoadMap) -> np.ndarray:
-    """(props,) PROP. No solid one is on a sidewalk's centre line or within 0.6 m of a driving lane."""
+    """(props,) PROP. No solid one is on a sidewalk's centre line or within 0.6 m of a driving lane.
+
+    A log's map has none: what the camera shows beside its roads is made up, so no car may hit it.
+    """
+    if is_logged(road_map):
+        return np.zeros(0, PROP)
     lanes, terrain = road_map.lanes, shape_terrain(road_map)
     rng = np.random.default_rng(len(lanes))
-    points = sample_lanes(lanes, np.ceil(lanes.centres.lengths() / 0.8))
+    points = Ruler(lanes).every(0.8)
     kind, half = lanes.kind[points["lane"]], points["width"] / 2
     in_use = (kind == LaneKind.DRIVING) | (kind == LaneKind.SIDEWALK)
     clear = np.where(kind == LaneKind.DRIVING, half + LANE_CLEARANCE_M + 0.1, WALK_CLEARANCE_M) * in_use
 
-    poles = _signal_poles(road_map, _Discs(points[in_use], clear[in_use]))
-    buildings = _buildings(lanes, terrain, _Discs(points, np.maximum(half, 1.0) + 1.6), rng)
+    poles = _signal_poles(road_map, Discs(points[in_use], clear[in_use]))
+    buildings = _buildings(lanes, terrain, Discs(points, np.maximum(half, 1.0) + 1.6), rng)
     buildings = buildings[~_enclose(buildings, poles)]
-    paved = _Discs(points, np.maximum(half, clear) + 0.3)
+    paved = Discs(points, np.maximum(half, clear) + 0.3)
     posts = _on_verges(lanes, PropKind.LAMP_POST, 34.0, 0.5, POLE_M, terrain, paved)
     posts["height"] = 6.5
     trees = _on_verges(lanes, PropKind.TREE, 19.0, 1.5, 0.35, terrain, paved)
     trees["height"] = rng.uniform(2.8, 4.2, len(trees))
     # A crown would hide a light, and a post would be mistaken for one.
-    hidden = _Discs(poles, 13.0).cover(offset_xy(trees, 0, 0))
+    hidden = Discs(poles, 13.0).cover(offset_xy(trees, 0, 0))
     trees = trees[~hidden & (rng.random(len(trees)) < 0.55)]
-    posts = posts[~_Discs(poles, 6.0).cover(offset_xy(posts, 0, 0))]
+    posts = posts[~Discs(poles, 6.0).cover(offset_xy(posts, 0, 0))]
     return np.concatenate([poles, buildings, posts, trees], dtype=PROP)
 
 
-def _props(kind: PropKind, count: int, thickness: float = 0.0) -> np.ndarray:
+def new_props(kind: PropKind, count: int, thickness: float = 0.0) -> np.ndarray:
     props = np.zeros(count, PROP)
     props["kind"], props["solid"], props["signal"] = kind, 1, -1
     props["length"] = props["width"] = thickness
     return props
 
 
-def _signal_poles(road_map: RoadMap, in_the_way: _Discs) -> np.ndarray:
+def _signal_poles(road_map: RoadMap, in_the_way: Discs) -> np.ndarray:
     """A pole for each signal that is not paint, and repeaters, so that every waiting driver sees a light."""
     signals, stop_lines = road_map.signals, road_map.stop_lines
-    poles = _props(PropKind.SIGNAL_POLE, len(signals), POLE_M)
+    poles = new_props(PropKind.SIGNAL_POLE, len(signals), POLE_M)
     poles["x"], poles["y"], poles["z"] = signals.position.T
     poles["cos"], poles["sin"] = np.cos(signals.heading), np.sin(signals.heading)
     poles["signal"], poles["height"] = np.arange(len(signals)), POLE_HEIGHT_M
@@ -193,7 +229,7 @@ def _signal_poles(road_map: RoadMap, in_the_way: _Discs) -> np.ndarray:
     return poles[~signals.painted[poles["signal"]]]
 
 
-def _nudged(poles: np.ndarray, in_the_way: _Discs, left_hand_traffic: bool) -> np.ndarray:
+def _nudged(poles: np.ndarray, in_the_way: Discs, left_hand_traffic: bool) -> np.ndarray:
     """Each at the nearest free spot, by preference outward and ahead. With none, cars pass through it."""
     radii, angles = np.r_[0:2:0.2, 2:12.1:0.5], np.arange(12) * math.tau / 12
     forward, outward = np.outer(radii, np.cos(angles)).ravel(), np.outer(radii, np.sin(angles)).ravel()
@@ -213,9 +249,10 @@ def _enclose(boxes: np.ndarray, places: np.ndarray) -> np.ndarray:
     return ((np.abs(forward) < boxes["length"] / 2 + 1) & (np.abs(left) < boxes["width"] / 2 + 1)).any(axis=1)
 
 
-def _roadsides(lanes: Lanes, spacing_m: float) -> np.ndarray:
+def roadsides(lanes: Lanes, spacing_m: float) -> np.ndarray:
     """LANE_POINTs on both edges of every lane outside junctions, turned to have the lane on their right."""
-    points = sample_lanes(lanes, np.round(lanes.centres.lengths() / spacing_m) * (lanes.junction < 0))
+    ruler = Ruler(lanes)
+    points = ruler.divide(np.round(ruler.lengths / spacing_m) * (lanes.junction < 0))
     turned = points.copy()
     turned["cos"], turned["sin"] = -points["cos"], -points["sin"]
     edges = np.concatenate([points, turned], dtype=LANE_POINT)
@@ -223,12 +260,12 @@ def _roadsides(lanes: Lanes, spacing_m: float) -> np.ndarray:
     return edges
 
 
-def _stand_back(props: np.ndarray, edges: np.ndarray, distance: np.ndarray | float) -> None:
+def stand_back(props: np.ndarray, edges: np.ndarray, distance: np.ndarray | float) -> None:
     props["x"], props["y"] = offset_xy(edges, 0, distance).T
     props["z"], props["cos"], props["sin"] = edges["z"], edges["cos"], edges["sin"]
 
 
-def _spread_out(props: np.ndarray, distance: float) -> np.ndarray:
+def spread_out(props: np.ndarray, distance: float) -> np.ndarray:
     """Without the later one of any two that are closer than `distance`."""
     pairs = cKDTree(offset_xy(props, 0, 0)).query_pairs(distance, output_type="ndarray")
     return np.delete(props, pairs[:, 1])
@@ -236,22 +273,27 @@ def _spread_out(props: np.ndarray, distance: float) -> np.ndarray:
 
 def _on_verges(
     lanes: Lanes, kind: PropKind, spacing_m: float, back_m: float, thickness: float, terrain: Terrain,
-    paved: _Discs,
+    paved: Discs,
 ) -> np.ndarray:  # fmt: skip
-    edges = _roadsides(lanes, spacing_m)
-    props = _props(kind, len(edges), thickness)
-    _stand_back(props, edges, back_m)
+    edges = roadsides(lanes, spacing_m)
+    props = new_props(kind, len(edges), thickness)
+    stand_back(props, edges, back_m)
     xy = offset_xy(props, 0, 0)
     props["z"] = terrain.height_at(xy)
-    return _spread_out(props[~paved.cover(xy) & (np.abs(props["z"] - edges["z"]) < 1.5)], 5.0)
+    return spread_out(props[~paved.cover(xy) & (np.abs(props["z"] - edges["z"]) < 1.5)], 5.0)
 
 
-def _buildings(lanes: Lanes, terrain: Terrain, paved: _Discs, rng: np.random.Generator) -> np.ndarray:
-    edges = _roadsides(lanes, 19.0)
-    props = _props(PropKind.BUILDING, len(edges))
+def plan_buildings(edges: np.ndarray, least_m: float, most_m: float, rng: np.random.Generator) -> np.ndarray:
+    """A building of some size to the left of each edge, with its front between these distances from it."""
+    props = new_props(PropKind.BUILDING, len(edges))
     props["length"], props["width"] = rng.uniform(11, 18, len(props)), rng.uniform(8, 13, len(props))
     props["height"] = 3.2 * rng.choice([1.3, 2, 2, 3, 3, 4, 5, 7], len(props))
-    _stand_back(props, edges, rng.uniform(2.5, 6, len(props)) + props["width"] / 2)
+    stand_back(props, edges, rng.uniform(least_m, most_m, len(props)) + props["width"] / 2)
+    return props
+
+
+def _buildings(lanes: Lanes, terrain: Terrain, paved: Discs, rng: np.random.Generator) -> np.ndarray:
+    props = plan_buildings(roadsides(lanes, 19.0), 2.5, 6, rng)
     props = props[(rng.random(len(props)) < 0.88) & ~paved.cover(offset_xy(props, 0, 0))]
 
     forward, left = np.mgrid[-0.5:0.5:7j, -0.5:0.5:5j].reshape(2, -1)
@@ -260,4 +302,4 @@ def _buildings(lanes: Lanes, terrain: Terrain, paved: _Discs, rng: np.random.Gen
     ground = terrain.height_at(footprint)
     props["z"] = ground.min(axis=1)
     props["height"] += np.ptp(ground, axis=1)
-    return _spread_out(props[~paved.cover(footprint).any(axis=1) & (np.ptp(ground, axis=1) < 4)], 10.0)
+    return spread_out(props[~paved.cover(footprint).any(axis=1) & (np.ptp(ground, axis=1) < 4)], 10.0)
