@@ -4,8 +4,12 @@ import sys
 
 from tqdm import tqdm
 
+CLEAR_LINE = "\r\x1b[K"
 
-def progress_bar(description: str, total: int, done: int = 0, unit: str = "it") -> tqdm:
+
+def progress_bar(
+    description: str, total: int | None, done: int = 0, unit: str = "it", delay_s: float = 0
+) -> tqdm:
     """On standard error. Where that is a file, it writes seldom."""
     interval = 0.3 if sys.stderr.isatty() else 20.0
     return tqdm(
@@ -16,12 +20,13 @@ def progress_bar(description: str, total: int, done: int = 0, unit: str = "it") 
         mininterval=interval,
         maxinterval=60,
         smoothing=0,
+        delay=delay_s,
     )
 
 
 def tell(remark: str) -> None:
-    """A line on standard error, clear of any bar."""
-    tqdm.write(printable(remark), file=sys.stderr)
+    """A line on standard error. In a terminal it takes the place of a bar, which comes back below it."""
+    print(CLEAR_LINE * sys.stderr.isatty() + printable(remark), file=sys.stderr)
 
 
 def printable(text: str) -> str:

@@ -4,10 +4,13 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import metadata, resources
-from pathlib import Path
 
+from drive_il.cli.data import add_data_commands
 from drive_il.errors import UserError
+from drive_il.plugins import load_plugins
+from drive_il.progress import printable
 
+_PLUGINS = "plugins="
 _COMMANDS = {
     "train": (
         "learn a policy from demonstrations, test it in unseen towns and write a report",
@@ -44,27 +47,18 @@ def _parser() -> argparse.ArgumentParser:
             name,
             help=summary,
             description=summary,
-            usage=f"drive-il {name} {usage}",
+            usage=f"drive-il {name} {usage} [plugins=FILE.py]",
             epilog="\n".join(["presets:", *map(_presets, groups)]),
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         command.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
         command.add_argument("--config", action="store_true", help="print every setting, and run nothing")
-    inspect = commands.add_parser("inspect", help="describe a map, a store or a run's episodes")
-    inspect.add_argument("path", type=Path)
-    inspect.add_argument("--json", action="store_true", help="print JSON")
-    inspect.add_argument("--tracks", type=Path, metavar="FILE.csv", help="write every agent's states")
-    inspect.add_argument("--lanes", type=Path, metavar="FILE.csv", help="write the driving lanes' centres")
-    inspect.add_argument("--picture", type=Path, metavar="FILE.png", help="draw the first scene")
+        command.set_defaults(run=_run_workflow, plugins=[])
+    add_data_commands(commands)
     return parser
 
 
-def _run(args: argparse.Namespace) -> None:
-    if args.command == "inspect":
-        from drive_il.data_tools.inspect import inspect
-
-        inspect(args.path, args.json, args.tracks, args.lanes, args.picture)
-        return
+def _run_workflow(args: argparse.Namespace) -> None:
     from drive_il.cli.output import print_scores, print_store
     from drive_il.workflows.compose import compose, describe
 
@@ -87,11 +81,15 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = _parser().parse_args(argv)
+    # Plugins are taken out before Hydra sees them, so that no config or saved file can name code.
+    words = sys.argv[1:] if argv is None else argv
+    plugins = [word.removeprefix(_PLUGINS) for word in words if word.startswith(_PLUGINS)]
+    args = _parser().parse_args([word for word in words if not word.startswith(_PLUGINS)])
     try:
-        _run(args)
+        load_plugins([*plugins, *args.plugins])
+        args.run(args)
     except (UserError, OSError) as error:  # the latter: a full disk, or a folder that may not be written
-        print(f"drive-il: {error}", file=sys.stderr)
+        print("drive-il: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("\ndrive-il: interrupted. The same command goes on from here.", file=sys.stderr)

@@ -24,7 +24,7 @@ from drive_il.datasets.survey import Job, Stamps, short_hash, survey
 from drive_il.datasets.workers import in_order, worker_count
 from drive_il.errors import UserError
 from drive_il.progress import progress_bar, tell
-from drive_il.scene.index import Entry
+from drive_il.scene.index import MANIFEST, Entry
 from drive_il.scene.scene import Scene
 from drive_il.scene.store import SceneStore
 
@@ -83,7 +83,7 @@ def convert(
     subset: Subset = ALL_SCENES,
     workers: int | None = None,
 ) -> SceneStore:
-    """Converts what `out` still lacks. If anything is damaged, it raises UserError once the rest is stored."""
+    """Converts what `out` still lacks. Damage raises UserError, once all the rest is stored."""
     path, out = Path(path).expanduser(), Path(out).expanduser()
     if store_folder(path):
         raise UserError(f"{path} holds a scene store already, which every command reads as it is.")
@@ -92,7 +92,15 @@ def convert(
     tasks, size = _plan(path, out)
     request = {"data": str(path.resolve()), **asdict(options), **asdict(subset)}
     with claim(out, request, wait=False) as journal:
-        return _complete(tasks, out, journal, options, subset, workers or worker_count(size))
+        store = _complete(tasks, out, journal, options, subset, workers or worker_count(size))
+        if not store and not any(
+            out.glob("records-*")
+        ):  # nothing is lost, and the folder is free for a better try
+            for name in (MANIFEST, JOURNAL, REQUEST):
+                (out / name).unlink()
+            wanted = " ".join(f"--{key} {value}" for key, value in asdict(subset).items() if value)
+            raise UserError(f"{path} holds no scene{wanted and f' for {wanted}'}. See `drive-il inspect`.")
+    return store
 
 
 def _plan(path: Path, without: Path) -> tuple[list[_Task], int]:

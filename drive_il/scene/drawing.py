@@ -31,6 +31,8 @@ AGENTS = {
     AgentKind.PEDESTRIAN: "#e0569b",
 }
 SEAT = "#ff8a1f"
+EDGE = "#2b2e33"
+CLEAR_PATHS = 150  # more than these are drawn faintly
 DASH_M = 3.0
 STOP_LINE_M = 0.6
 BELOW_PLOTS = 0.4  # a zorder under matplotlib's defaults, and over the axes' background
@@ -42,6 +44,10 @@ def draw_map(axes: Axes, road_map: RoadMap) -> None:
     crossings = [road_map.crossings[index][:, :2] for index in range(len(road_map.crossings))]
     _fill(axes, crossings, [(1.0, 1.0, 1.0, 0.4)], outline=0)
     _draw_markings(axes, road_map.markings)
+    if road_map.kerbs_bound_road:  # the road is wider than its lanes, and these alone show how wide
+        lines = road_map.markings.lines
+        edges = [lines[line][:, :2] for line in np.flatnonzero(road_map.markings.kind == MarkingKind.KERB)]
+        axes.add_collection(LineCollection(edges, colors=EDGE, linewidths=0.6, zorder=BELOW_PLOTS))
     _draw_stop_lines(axes, road_map)
     for kind, (label, marker, colour) in SIGNALS.items():
         x, y, _ = road_map.signals.position[road_map.signals.kind == kind].T
@@ -53,22 +59,34 @@ def draw_map(axes: Axes, road_map: RoadMap) -> None:
     axes.autoscale_view()
 
 
-def draw_tracks(axes: Axes, scene: Scene) -> None:
-    """Each agent's path, coloured by kind, with a dot where it ends. Seats stand out."""
+def draw_tracks(axes: Axes, scene: Scene, step: int) -> None:
+    """Each agent's path, coloured by kind, and the boxes of those present at `step`. Egos stand out."""
     if scene.tracks is None:
         return
-    tracks, agent = scene.tracks, scene.tracks.spans[:, 0]
+    tracks, owner = scene.tracks, scene.tracks.spans[:, 0]
     paths = np.split(tracks.states[:, :2], np.cumsum(tracks.spans[:, 2]))
-    seated = np.isin(agent, [drive.agent for drive in scene.drives])
+    agent, steps = tracks.rows()
+    now = np.flatnonzero(steps == step)
+    boxes = _boxes(tracks.states[now], tracks.size[agent[now]])
+    egos = [drive.agent for drive in scene.drives] + ([] if scene.ego is None else [scene.ego])
+    is_ego = np.isin(np.arange(len(tracks.ids)), egos)
+    faint = float(np.clip(CLEAR_PATHS / max(len(owner), 1), 0.08, 0.9))
     layers = [
-        (k.name.lower(), colour, 0.6, (tracks.kind[agent] == k) & ~seated) for k, colour in AGENTS.items()
+        (k.name.lower(), colour, 0.7, faint, (tracks.kind == k) & ~is_ego) for k, colour in AGENTS.items()
     ]
-    for label, colour, width, chosen in [*layers, ("ego", SEAT, 1.4, seated)]:
-        if lines := [paths[span] for span in np.flatnonzero(chosen)]:
-            axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, label=label))
-            x, y = np.array([line[-1] for line in lines]).T
-            axes.scatter(x, y, 10 * width, colour, lw=0, zorder=3)
+    for label, colour, width, alpha, chosen in [*layers, ("ego", SEAT, 1.6, 1.0, is_ego)]:
+        if lines := [paths[span] for span in np.flatnonzero(chosen[owner])]:
+            axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, alpha=alpha))
+            present = list(boxes[chosen[agent[now]]])
+            axes.add_collection(PolyCollection(present, fc=colour, ec=EDGE, lw=0.3, zorder=3, label=label))
     axes.autoscale_view()
+
+
+def _boxes(states: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """(boxes, 5, 2) outlines that come to a point at the front, from Tracks' states and sizes."""
+    outline = np.array([-0.5 - 0.5j, 0.35 - 0.5j, 0.5, 0.35 + 0.5j, -0.5 + 0.5j])
+    corners = (outline.real * size[:, :1] + 1j * outline.imag * size[:, 1:2]) * np.exp(1j * states[:, 3:4])
+    return states[:, None, :2] + np.stack([corners.real, corners.imag], axis=-1)
 
 
 def _fill(axes: Axes, outlines: list[np.ndarray], colours: list[ColorType], outline: float) -> None:
