@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 SPACES = " "  # any run of them
 COMMA_SPACE = ", "  # where a bare comma is the decimal mark
@@ -25,6 +26,10 @@ class Layout:
     first_row: tuple[str, ...]  # without empty fields at its end
     decimal: str
     doubt: str | None  # why the decimal mark cannot be told, starting with the line
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(map(key, self.names))
 
 
 def key(name: str) -> str:

@@ -23,6 +23,7 @@ from drive_il.errors import UserError
 BLOCK_CHARACTERS = 1 << 22
 MAX_LINE_CHARACTERS = 1 << 16
 HEAD_LINES = 200
+EMPTY = ["", "NA", "NaN", "nan", "NULL", "null"]
 PICTURES = (".jpg", ".jpeg", ".png")  # not worth opening: a log has thousands beside it
 # zipfile raises RuntimeError for a password, and its subclass NotImplementedError for an unknown method.
 UNREADABLE = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
@@ -53,16 +54,16 @@ class Block:
     def numbers(self, column: int, allow_empty: bool = False) -> np.ndarray:
         """(rows,) float64, finite; NaN for an empty cell, if those are allowed."""
         text = _plain_numbers(self.cells[column], self.table.layout.decimal)
-        empty = _flags(pc.equal(pc.binary_length(text), 0))
+        empty = _flags(pc.is_in(text, pa.array(EMPTY))) if allow_empty else np.zeros(len(text), bool)
         if empty.any():
             text = pc.if_else(empty, "nan", text)
         try:
             values = pc.cast(text, pa.float64()).to_numpy()
         except pa.ArrowInvalid as error:
             good = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-            row = int((_flags(good) | (empty & allow_empty)).argmin())
+            row = int((_flags(good) | empty).argmin())
             raise self.error(row, column, "is not a number") from error
-        self.require(np.isfinite(values) | (empty & allow_empty), column, "is not a number")
+        self.require(np.isfinite(values) | empty, column, "is not a number")
         return values
 
 
@@ -75,10 +76,13 @@ class Table:
     def __str__(self) -> str:
         return _label(self.path, self.member)
 
+    def has(self, *names: str) -> bool:
+        return not set(map(key, names)).isdisjoint(self.layout.keys)
+
     def column(self, *names: str) -> int | None:
         """The column with one of these names, whatever its case, spaces and punctuation."""
         keys = set(map(key, names))
-        found = [at for at, name in enumerate(self.layout.names) if key(name) in keys]
+        found = [at for at, name in enumerate(self.layout.keys) if name in keys]
         if len(found) > 1:
             raise UserError(f"{self}: columns {found[0] + 1} and {found[1] + 1} are both {names[0]}.")
         return found[0] if found else None

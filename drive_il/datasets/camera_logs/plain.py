@@ -40,7 +40,7 @@ class PlainCameraLogs:
 
 def _is_plain(table: Table) -> bool:
     """Loosely, so that a log with a column misnamed is told so."""
-    names = list(map(key, table.layout.names))
+    names = table.layout.keys
     pictured = any(name.startswith("image") for name in names) or any(
         cell.lower().endswith((".jpg", ".jpeg", ".png")) for cell in table.layout.first_row
     )

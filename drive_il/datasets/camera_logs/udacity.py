@@ -43,9 +43,9 @@ class UdacityLogs:
 
 def is_udacity(table: Table) -> bool:
     stamped = any(map(STAMP.search, table.layout.first_row))
-    return (stamped or table.column(*COLUMNS[0]) is not None) and (
-        table.column("steering", "steering_angle") is not None or not table.layout.names
-    )
+    if not table.layout.names:
+        return stamped
+    return (stamped or table.has(*COLUMNS[0])) and table.has(*COLUMNS[3])
 
 
 def _with_pictures(part: Part) -> Part:
