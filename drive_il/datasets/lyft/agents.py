@@ -26,7 +26,7 @@ def read_tracks(
     frames: np.ndarray, steps: np.ndarray, agents: np.ndarray, frame: np.ndarray, origin: np.ndarray,
     ground: Ground,
 ) -> tuple[Tracks, dict[str, int]]:  # fmt: skip
-    """The ego comes first. `frame` is that of each row of `agents`. Also counts the rows left out, by cause."""
+    """With the ego first, and counts of the rows left out. `frame` is that of each row of `agents`."""
     ego = _ego_states(frames, origin, ground)
     kept, left_out = _choose_rows(agents, frame)
     rows, frame = agents[kept], frame[kept]
@@ -38,10 +38,11 @@ def read_tracks(
     starts = motion.run_starts(agent, step, longest_step=1)
     xy, yaw = rows["centroid"] - origin[:2], rows["yaw"].astype(np.float64)
     height = ground(np.column_stack([xy, ego[frame, 2]]))
+    heading = motion.unflipped(yaw, rows["velocity"], starts)
     states = np.column_stack([
         xy,
         np.where(np.isnan(height), ego[frame, 2], height),
-        np.where(kind[agent] == PEDESTRIAN, motion.wrapped(yaw), motion.unflipped(yaw, rows["velocity"], starts)),
+        np.where(kind[agent] == PEDESTRIAN, motion.wrapped(yaw), heading),
         _speeds(rows["velocity"], motion.velocities(xy, step * STEP_S, starts, SPEED_REACH), starts),
     ])  # fmt: skip
     tracks = Tracks.of_rows(
@@ -67,9 +68,7 @@ def _ego_states(frames: np.ndarray, origin: np.ndarray, ground: Ground) -> np.nd
     if len(above) and abs(np.median(above)) > SAME_GROUND_M:
         position[:, 2] -= np.median(above)
     velocity = motion.velocities(position[:, :2], seconds(frames), np.arange(len(frames)) == 0)
-    return np.column_stack(
-        [position, np.arctan2(rotation[:, 1, 0], rotation[:, 0, 0]), np.hypot(*velocity.T)]
-    )
+    return np.column_stack([position, motion.yaws(rotation), np.hypot(*velocity.T)])
 
 
 def _choose_rows(agents: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, dict[str, int]]:

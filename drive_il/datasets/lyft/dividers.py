@@ -27,11 +27,11 @@ DOUBLE_APART_M = 0.24
 SAME_LINE_M = 0.5  # a boundary is the paint's near edge, so two lanes' copies do not quite coincide
 
 
-def build_markings(lanes: list[Lane], shapes: list[np.ndarray], origin: np.ndarray) -> Markings:
+def build_markings(lanes: list[Lane], origin: np.ndarray) -> Markings:
     pieces, dividers = [], []
     for lane in lanes:
         for boundary, way in ((lane.left, -1), (lane.right, 1)):  # so that the lane is on its left
-            for piece, divider in _pieces(boundary, shapes[boundary.shape] - origin):
+            for piece, divider in _pieces(boundary, boundary.points - origin):
                 pieces.append(piece[::way])
                 dividers.append(divider)
     whole = Polylines.of(pieces)

@@ -13,8 +13,8 @@ WIDEST_LINK_M = 10.0
 
 def build_lanes(lanes: list[Lane], elements: Elements, origin: np.ndarray) -> tuple[Lanes, int]:
     """Also counts the links left out, since they lead to no lane or to one that starts elsewhere."""
-    left = Polylines.of([elements.shapes[lane.left.shape] - origin for lane in lanes])
-    right = Polylines.of([elements.shapes[lane.right.shape] - origin for lane in lanes])
+    left = Polylines.of([lane.left.points - origin for lane in lanes])
+    right = Polylines.of([lane.right.points - origin for lane in lanes])
     centres, width = _centres(left, right)
     start, end = centres.points[centres.offsets[:-1]], centres.points[centres.offsets[1:] - 1]
     driving = np.array([not lane.bikes_only for lane in lanes])
@@ -67,7 +67,7 @@ def _centres(left: Polylines, right: Polylines) -> tuple[Polylines, np.ndarray]:
 
 
 def _junctions(lanes: list[Lane], junctions: dict[str, bool]) -> np.ndarray:
-    """The map also has a junction wherever the number of lanes changes. Those have no turns, and do not count."""
+    """The map also has junctions where the number of lanes changes. Those have no turns and do not count."""
     turning = {lane.parent for lane in lanes if lane.turns}
     real = [name for name, flagged in junctions.items() if flagged or name in turning]
     numbers = {name: number for number, name in enumerate(real)}

@@ -45,6 +45,11 @@ def wrapped(angle: np.ndarray) -> np.ndarray:
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
+def yaws(rotations: np.ndarray) -> np.ndarray:
+    """(n,) of (n, 3, 3) matrices."""
+    return np.arctan2(rotations[:, 1, 0], rotations[:, 0, 0])
+
+
 def run_starts(agent: np.ndarray, step: np.ndarray, longest_step: int) -> np.ndarray:
     return (np.diff(agent, prepend=-1) != 0) | (np.diff(step, prepend=0) > longest_step)
 

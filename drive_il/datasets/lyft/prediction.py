@@ -38,9 +38,7 @@ class LyftPrediction:
         records = _scenes(part.path).read(first, stop)
         if missing := [name for name in (MAP, META) if name not in (file.name for file in part.reads)]:
             city = None
-            notes = [
-                f"{part.path}: found no {' or '.join(missing)} beside or above it, so it has no map or lights."
-            ]
+            notes = [f"{part.path} has no {' or '.join(missing)} beside or above it, so no map or lights."]
         else:
             city = read_city(*part.reads)
             notes = list(city.notes)

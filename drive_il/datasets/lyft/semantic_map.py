@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from drive_il.datasets.lyft.dividers import build_markings
-from drive_il.datasets.lyft.elements import Elements, read_elements
+from drive_il.datasets.lyft.elements import CROSSWALK, Elements, read_elements
 from drive_il.datasets.lyft.lanes import build_lanes
 from drive_il.datasets.lyft.signals import Faces, build_signals
 from drive_il.errors import UserError
@@ -17,7 +17,6 @@ from drive_il.scene.geometry import count_off, points_along
 from drive_il.scene.roadmap import Polylines, RoadMap
 
 NAME = "lyft_palo_alto"
-CROSSWALK = 16
 MAX_BYTES = 1 << 26
 MAX_LANES_KM = 20_000
 SHORTEST_M = 0.005
@@ -72,19 +71,14 @@ def _world_to_ecef(meta_file: Path) -> np.ndarray:
 
 
 def _build(elements: Elements, map_file: Path) -> City:
-    shapes = elements.shapes
-    lengths = [np.hypot(*(shape[1:] - shape[:-1]).T[:2]).sum() for shape in shapes]
-    lanes = [
-        lane
-        for lane in elements.lanes
-        if min(lengths[lane.left.shape], lengths[lane.right.shape]) > SHORTEST_M
-    ]
-    if not lanes or sum(lengths) > 2000 * MAX_LANES_KM:
+    lengths = [(_length(lane.left.points), _length(lane.right.points)) for lane in elements.lanes]
+    lanes = [lane for lane, sides in zip(elements.lanes, lengths, strict=True) if min(sides) > SHORTEST_M]
+    if not lanes or sum(map(max, lengths)) > 1000 * MAX_LANES_KM:
         raise ValueError(f"it has no lanes, or over {MAX_LANES_KM:,} km of them")
-    origin = np.rint(np.mean([shapes[lane.left.shape][0] for lane in lanes], axis=0))
+    origin = np.rint(np.mean([lane.left.points[0] for lane in lanes], axis=0))
     built, broken_links = build_lanes(lanes, elements, origin)
     signals, stop_lines, faces = build_signals(lanes, built, elements, origin)
-    markings, crossings = build_markings(lanes, shapes, origin), _crossings(elements, origin)
+    markings, crossings = build_markings(lanes, origin), _crossings(elements, origin)
     road_map = RoadMap(NAME, origin, built, markings, crossings, signals, stop_lines, left_hand_traffic=False)
     left_out = {
         "lanes without two boundaries": len(elements.lanes) - len(lanes),
@@ -94,16 +88,14 @@ def _build(elements: Elements, map_file: Path) -> City:
     return City(road_map, faces, _surface(built.centres), notes)
 
 
+def _length(points: np.ndarray) -> float:
+    return np.hypot(*(points[1:, :2] - points[:-1, :2]).T).sum()
+
+
 def _crossings(elements: Elements, origin: np.ndarray) -> Polylines:
-    outlines = [
-        elements.shapes[control.shape] - origin
-        for control in elements.controls.values()
-        if CROSSWALK in control.kinds and control.shape is not None
-    ]
-    outlines = [
-        points[:-1] if np.allclose(points[0], points[-1], atol=0.005) else points for points in outlines
-    ]
-    return Polylines.of([points for points in outlines if len(points) >= 3])
+    shapes = (control.points - origin for control in elements.controls.values() if control.kind == CROSSWALK)
+    outlines = (shape[:-1] if np.array_equal(shape[:1], shape[-1:]) else shape for shape in shapes)
+    return Polylines.of([outline for outline in outlines if len(outline) >= 3])
 
 
 def _surface(centres: Polylines) -> KDTree:

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drive_il.datasets.lyft.elements import Control, Elements, Lane
+from drive_il.datasets.lyft.elements import LIGHT, STOP_LINE, Control, Elements, Lane
 from drive_il.scene.roadmap import Lanes, Light, SignalKind, Signals, StopLines
 
-LIGHT, STOP_LINE = 29, 47
 SIGNS = {7: SignalKind.STOP, 8: SignalKind.YIELD}
 # Plain, left, right, upper left, upper right and U-turn faces. Flashing ones give no colour.
 COLOURS = {
@@ -36,17 +35,15 @@ def build_signals(
     lanes: list[Lane], built: Lanes, elements: Elements, origin: np.ndarray
 ) -> tuple[Signals, StopLines, Faces]:
     colours = {
-        name: COLOURS[kind]
-        for name, control in elements.controls.items()
-        for kind in control.kinds & COLOURS.keys()
+        name: COLOURS[control.kind] for name, control in elements.controls.items() if control.kind in COLOURS
     }
     held = _held_lanes([_hold(lane, elements.controls, colours) for lane in lanes], built)
     faces: Faces = {name: (colour, []) for name, colour in colours.items()}
     poses, lines = [], []
     for signal, (hold, numbers) in enumerate(held.items()):
         before, end = built.centres[numbers[0]][-2:]
-        shape = elements.controls[hold.controls[0]].shape
-        x, y, _ = end if shape is None else elements.shapes[shape].mean(axis=0) - origin
+        shape = elements.controls[hold.controls[0]].points
+        x, y, _ = shape.mean(axis=0) - origin if len(shape) else end
         poses.append((x, y, end[2], np.arctan2(end[1] - before[1], end[0] - before[0])))
         for number in numbers:
             painted = [line - origin for line in _painted_lines(lanes[number], elements)]
@@ -90,14 +87,14 @@ def read_lights(
 def _hold(lane: Lane, controls: dict[str, Control], colours: dict[str, Light]) -> Hold | None:
     """The faces that a lane lists, else all faces of the lights that it lists, else its sign."""
     listed = [(name, controls[name]) for name in lane.controls if name in controls]
-    members = [face for _, control in listed if LIGHT in control.kinds for face in control.members]
+    members = [face for _, control in listed if control.kind == LIGHT for face in control.members]
     if faces := (colours.keys() & lane.controls or colours.keys() & members):
         return Hold(SignalKind.LIGHT, tuple(sorted(faces)))
     signs = (
         Hold(kind, (name,))
         for sign, kind in SIGNS.items()
         for name, control in listed
-        if sign in control.kinds
+        if control.kind == sign
     )
     return next(signs, None)
 
@@ -120,21 +117,19 @@ def _painted_lines(lane: Lane, elements: Elements) -> list[np.ndarray]:
     """The lane's stop lines, but for those that serve only a crosswalk."""
     controls = [elements.controls[name] for name in lane.controls if name in elements.controls]
     return [
-        elements.shapes[control.shape]
+        control.points
         for control in controls
-        if STOP_LINE in control.kinds
-        and control.shape is not None
-        and _for_signal(control, elements.controls)
+        if control.kind == STOP_LINE and len(control.points) and _for_signal(control, elements.controls)
     ]
 
 
 def _for_signal(line: Control, controls: dict[str, Control]) -> bool:
-    served = [controls[name].kinds for name in line.members if name in controls]
-    return not served or any(kinds & {LIGHT, *SIGNS, *COLOURS} for kinds in served)
+    served = {controls[name].kind for name in line.members if name in controls}
+    return not served or not served.isdisjoint({LIGHT, *SIGNS, *COLOURS})
 
 
 def _stop_distance(centre: np.ndarray, painted: list[np.ndarray]) -> float:
-    """How far along the (points, 3) centre it first crosses a painted line. Without one, it is the lane's end."""
+    """How far along the (points, 3) centre it first crosses a painted line, or else ends."""
     along = np.r_[0, np.cumsum(np.linalg.norm(np.diff(centre[:, :2], axis=0), axis=1))]
     distances = [along[-1]]
     for line in painted:
