@@ -65,7 +65,9 @@ def _images(folder: Path) -> Path:
         for tables in (folder.absolute(), folder.resolve())
         for place in (tables.parent / f"{tables.name.removesuffix('data')}images", tables.parent / "images")
     ]
-    return next(filter(Path.is_dir, [*places, folder / "images"]), places[0 if folder.name.endswith("data") else 1])
+    return next(
+        filter(Path.is_dir, [*places, folder / "images"]), places[0 if folder.name.endswith("data") else 1]
+    )
 
 
 def _split(folder: Path) -> str | None:
