@@ -8,6 +8,7 @@ import numpy as np
 from drive_il.scene.scene import AgentKind, Tracks
 
 VEHICLE, PEDESTRIAN, CYCLIST = 1, 2, 3  # as Motion numbers them
+AXLE_TO_CENTRE_M = 1.4  # the recording car's poses are those of its rear axle
 TRUCK_FROM_M = 7.0
 NARROW_M = 1.2  # an object of no type is a cyclist if narrower, and a pedestrian if also shorter
 DEFAULT_SIZE_M = np.array([[0, 0, 0], [4.6, 2.0, 1.6], [9.0, 2.6, 3.2], [1.8, 0.8, 1.8], [0.9, 0.9, 1.75]])

@@ -22,7 +22,7 @@ LAYOUT = {
 }
 XYZ = ((1, DOUBLE), (2, DOUBLE), (3, DOUBLE))
 MPH = 0.44704
-MOST_FEATURES = 20_000
+MOST_FEATURES = 10_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Features:
             raise ValueError(f"its map has {len(self.ids)} features, and the limit is {MOST_FEATURES}")
         check_numbers(self.points, "the map")
         check_numbers(self.speed_limit, "the map")
+
+    @classmethod
+    def none(cls) -> "Features":
+        whole = np.zeros(0, np.int64)
+        return cls(whole, whole, whole, np.zeros((0, 3)), np.zeros(0))
 
     def lines(self, rows: np.ndarray, origin: np.ndarray) -> Polylines:
         """Of the features in `rows`, about `origin`. A lone point is doubled."""

@@ -57,15 +57,14 @@ def _links_by_touch(centres: Polylines, units: np.ndarray, lanes: np.ndarray) ->
     """(links, 2): each of `lanes` leads to those that start where it ends."""
     first, last = centres.offsets[lanes], centres.offsets[lanes + 1] - 1
     starts, ends = centres.points[first], centres.points[last]
-    nearest = nearest_alike(starts, units[first], ends, units[last], LINK_GAP_M, 0.0)
-    before = np.flatnonzero(nearest >= 0)
+    nearest = nearest_alike(starts, units[first], ends, units[last], LINK_GAP_M, 0.0, False)
     # Lanes that fork share their first point, and so are neighbours in this order.
     spot = _cells(starts, SAME_POINT_M)
     order = np.argsort(spot, kind="stable")
+    before = np.flatnonzero((nearest >= 0) & (spot[nearest] != spot))  # a short lane ends near its own start
     low, high = (np.searchsorted(spot[order], spot[nearest[before]], side) for side in ("left", "right"))
     owner, rank = count_off(np.minimum(high - low, MOST_BRANCHES))
-    links = lanes[np.column_stack([before[owner], order[low[owner] + rank]])]
-    return links[links[:, 0] != links[:, 1]]
+    return lanes[np.column_stack([before[owner], order[low[owner] + rank]])]
 
 
 def _cells(points: np.ndarray, size: float) -> np.ndarray:

@@ -24,9 +24,15 @@ def headings(points: np.ndarray, offsets: np.ndarray) -> np.ndarray:
 
 @compiled
 def nearest_alike(
-    points: np.ndarray, units: np.ndarray, places: np.ndarray, facing: np.ndarray, reach: float, cosine: float
+    points: np.ndarray,
+    units: np.ndarray,
+    places: np.ndarray,
+    facing: np.ndarray,
+    reach: float,
+    cosine: float,
+    on_right: bool,
 ) -> np.ndarray:
-    """For each place, the nearest point within reach, on its level and heading its way; or -1."""
+    """For each place, the nearest point within reach that is on its level and heads its way; or -1."""
     nearest = np.full(len(places), -1)
     for place in range(len(places)):
         best = reach * reach
@@ -34,7 +40,7 @@ def nearest_alike(
             x, y = points[at, 0] - places[place, 0], points[at, 1] - places[place, 1]
             if x * x + y * y < best and abs(points[at, 2] - places[place, 2]) < OTHER_LEVEL_M:
                 alike = units[at, 0] * facing[place, 0] + units[at, 1] * facing[place, 1]
-                if alike >= cosine:
+                if alike >= cosine and not (on_right and x * facing[place, 1] < y * facing[place, 0]):
                     best, nearest[place] = x * x + y * y, at
     return nearest
 

@@ -10,6 +10,7 @@ from drive_il.datasets.waymo import peek, tfrecord
 from drive_il.datasets.waymo.peek import BYTES, DOUBLE, VARINT
 
 EXAMPLE_KEYS = ("state/", "roadgraph_samples/", "traffic_light_state/", "scenario/", "path_samples/")
+SHARD_NAME = re.compile(r"^[^.].*\.tfrecords?(-\d+-of-\d+)?$")  # and not a note or an index beside one
 FRAME_NAME = re.compile(r"([\w-]+)-(\d{1,6})", re.ASCII)  # End-to-End: a sequence, and a frame of it
 # The short forms are End-to-End's, which a date follows.
 SPLIT_IN_FILE = re.compile(r"(?<![a-z])(training|validation|testing|(?:val|test)(?=_\d{8}))(?![a-z])")
@@ -32,20 +33,24 @@ class Content(Enum):
 
 
 def content_of(path: Path) -> Content | None:
-    named = ".tfrecord" in path.name.lower()
+    named = bool(SHARD_NAME.search(path.name.lower()))
     try:
         with path.open("rb", buffering=512) as file:
             length = tfrecord.stated_length(file.read(tfrecord.HEADER.size))
             if length is None:
-                return Content.DAMAGED if named and _is_shard_name(path.name) else None
+                return Content.DAMAGED if named else None
             return _first_sound_content(file, length)
     except OSError:
         return Content.DAMAGED if named else None
 
 
-def _is_shard_name(name: str) -> bool:
-    """Unlike that of a note or an index beside a shard."""
-    return bool(re.search(r"^[^.].*\.tfrecords?(-\d+-of-\d+)?$", name.lower()))
+def is_parquet(path: Path) -> bool:
+    """Or is named as one, and may be damaged."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            return file.read(4) == b"PAR1" or path.suffix == ".parquet"
+    except OSError:
+        return path.suffix == ".parquet"
 
 
 def _first_sound_content(file: BinaryIO, length: int) -> Content | None:

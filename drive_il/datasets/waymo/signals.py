@@ -1,4 +1,4 @@
-"""Lights and stop signs, and where they hold their lanes. Lights come first, in the order of their lanes' ids."""
+"""Lights and stop signs, and where they hold their lanes. Lights come first, by their lanes' ids."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from drive_il.scene.roadmap import LaneKind, Lanes, Light, Polylines, SignalKind
 
 # By Waymo's state: unknown, three arrows, three plain lights, and two that flash and so hold nobody for long.
 COLOURS = np.array([Light.OFF, *[Light.RED, Light.YELLOW, Light.GREEN] * 2, Light.OFF, Light.OFF], np.int8)
-MOST_SIGNALS = 1000  # of each kind
+MOST_SIGNALS = 500  # of each kind
 KERB_REACH_M, POLE_FROM_KERB_M, POLE_FROM_LANE_M = 25.0, 0.6, 2.5
 POLE_SPREAD = 0.2  # the poles of one approach stand in a row, this much closer together than their lanes
 SIGN_ASIDE_M, SIGN_ALONG_M = 9.0, 9.0  # how far from a lane's start a sign without lanes may stand
@@ -75,7 +75,7 @@ def _lights(
     at_start = mapped[distance < SAME_LINE_M]
     facing[at_start] = units[centres.offsets[lane[at_start]]]
     along_kerbs = headings(kerbs.points, kerbs.offsets)
-    kerb = nearest_alike(kerbs.points, along_kerbs, stop_points, facing, KERB_REACH_M, 0.7)
+    kerb = nearest_alike(kerbs.points, along_kerbs, stop_points, facing, KERB_REACH_M, 0.7, True)
     poles, found = stop_points + POLE_FROM_LANE_M * _right_of(facing), kerb >= 0
     across = np.linalg.norm(kerbs.points[kerb[found]] - stop_points[found], axis=1, keepdims=True)
     behind = POLE_FROM_KERB_M + POLE_SPREAD * np.maximum(
@@ -92,14 +92,14 @@ def _widest(across: np.ndarray, feet: np.ndarray) -> np.ndarray:
 
 
 def _signs(feet: np.ndarray, ties: np.ndarray, lanes: Lanes, units: np.ndarray) -> _Found:
-    """`ties` are (n, 2) signs and their lanes. A sign holds a lane at whichever of its ends is nearer."""
+    """`ties` are (n, 2) signs and their lanes. A sign holds a lane at its start, unless it stands at its end."""
     centres = lanes.centres
     untied = np.flatnonzero(np.bincount(ties[:, 0], minlength=len(feet)) == 0)
     sign, lane = _lanes_beside(feet[untied], lanes, units)
     sign, lane = np.concatenate([ties[:, 0], untied[sign]]), np.concatenate([ties[:, 1], lane])
     ends = np.column_stack([centres.offsets[lane], centres.offsets[lane + 1] - 1])
-    nearer = np.linalg.norm(centres.points[ends] - feet[sign, None], axis=2).argmin(axis=1)
-    at = ends[np.arange(len(lane)), nearer]
+    to_start, to_end = np.linalg.norm(centres.points[ends] - feet[sign, None], axis=2).T
+    at = np.where(2 * to_end < to_start, ends[:, 1], ends[:, 0])
     facing = _facing(feet, centres, units)
     facing[sign] = units[at]
     return _Found(
@@ -132,7 +132,7 @@ def _lanes_beside(feet: np.ndarray, lanes: Lanes, units: np.ndarray) -> tuple[np
 def _facing(places: np.ndarray, centres: Polylines, units: np.ndarray) -> np.ndarray:
     """(places, 2) the direction of the nearest lane, or +x without one."""
     facing = np.tile(np.array([1, 0], np.float32), (len(places), 1))
-    nearest = nearest_alike(centres.points, units, places, facing, KERB_REACH_M, -2.0)
+    nearest = nearest_alike(centres.points, units, places, facing, KERB_REACH_M, -2.0, False)
     facing[nearest >= 0] = units[nearest[nearest >= 0]]
     return facing
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from drive_il.datasets.source import Options, Part
 from drive_il.datasets.waymo import tfrecord
-from drive_il.datasets.waymo.recognition import Content, content_of
+from drive_il.datasets.waymo.recognition import Content, content_of, is_parquet
+from drive_il.datasets.waymo.sequences import find_sequences
 from drive_il.registry import register
 from drive_il.scene.scene import Scene
 
@@ -42,3 +43,64 @@ class ScenarioSource:
         from drive_il.datasets.waymo.motion import decode_scenario, scene_of
 
         return _scene_by_record(part, lambda record: scene_of(decode_scenario(record), part.path))
+
+
+@register("source", "waymo_example")
+class ExampleSource:
+    description = "Waymo Motion tf.Example records"
+    rank = 1  # it lacks lane links and speed limits, and drops what does not fit its arrays
+
+    def find(self, files: Sequence[Path]) -> list[Part]:
+        return _stretches(files, Content.EXAMPLE)
+
+    def read(self, part: Part, options: Options) -> Iterator[Scene]:
+        from drive_il.datasets.waymo.example import decode_example
+        from drive_il.datasets.waymo.motion import scene_of
+
+        return _scene_by_record(part, lambda record: scene_of(decode_example(record), part.path))
+
+
+@register("source", "waymo_perception_v1")
+class PerceptionV1Source:
+    description = "Waymo Perception v1 segments"
+    rank = 0
+
+    def find(self, files: Sequence[Path]) -> list[Part]:
+        return [Part(path) for path in files if content_of(path) == Content.FRAME]
+
+    def read(self, part: Part, options: Options) -> Iterator[Scene]:
+        from drive_il.datasets.waymo.frames import read_frames
+
+        return read_frames(part.path, options)
+
+
+@register("source", "waymo_perception_v2")
+class PerceptionV2Source:
+    description = "Waymo Perception v2 Parquet tables"
+    rank = 1  # it has no maps
+
+    def find(self, files: Sequence[Path]) -> list[Part]:
+        if not (tables := list(filter(is_parquet, files))):
+            return []
+        from drive_il.datasets.waymo.parquet import find_segments
+
+        return find_segments(tables)
+
+    def read(self, part: Part, options: Options) -> Iterator[Scene]:
+        from drive_il.datasets.waymo.components import read_components
+
+        return read_components(part, options)
+
+
+@register("source", "waymo_e2e")
+class EndToEndSource:
+    description = "Waymo End-to-End records"
+    rank = 0
+
+    def find(self, files: Sequence[Path]) -> list[Part]:
+        return find_sequences([path for path in files if content_of(path) == Content.END_TO_END])
+
+    def read(self, part: Part, options: Options) -> Iterator[Scene]:
+        from drive_il.datasets.waymo.end_to_end import read_sequence
+
+        return read_sequence(part, options)

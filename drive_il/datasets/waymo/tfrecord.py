@@ -2,6 +2,7 @@
 
 import os
 import struct
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -113,3 +114,12 @@ def read(path: Path, faults: Faults, within: range = range(1 << 63)) -> Iterator
         except FramingError as error:
             if error.record.start - HEADER.size in within:
                 faults.add(place(path, error.record), error)
+
+
+def check_framing(path: Path) -> None:
+    """Raises UserError if the headers do not lead to the end of the file."""
+    with path.open("rb", buffering=0) as file:
+        try:
+            deque(index(file), maxlen=0)
+        except FramingError as error:
+            raise UserError(f"{place(path, error.record)}: {error}.") from error
