@@ -3,3 +3,4 @@ hours: 0.1
 steps: 12
 episodes: 4
 episode_seconds: 10.0
+rounds: 3

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.table import Table
 
+from drive_il.report import words
+
 if TYPE_CHECKING:
     from drive_il.runs.folder import Run
     from drive_il.scene.store import SceneStore
@@ -24,16 +26,24 @@ def _cells(scores: dict[str, Any]) -> list[str]:
 
 def print_scores(run: "Run") -> None:
     summary = run.summary
+    if summary.get("pixels") == "recorded":
+        return _print_errors(run)
     table = Table("", "driving score", "success", "route completion", box=None, pad_edge=False)
     table.add_row(summary["driver"], *_cells(summary), style="bold")
     if len(summary["conditions"]) > 1:
         for name, scores in summary["conditions"].items():
             table.add_row(f"  {name}", *_cells(scores))
-    if "expert" in summary:
-        table.add_row("expert", *_cells(summary["expert"]))
+    for name, scores in words.compared(summary)[1:]:
+        table.add_row(name, *_cells(scores))
     print(f"\n{summary['suite']}")
     print(f"{summary['episodes']} episodes in the {summary['simulator']} simulator, with 95% intervals")
     Console(markup=False, highlight=False, emoji=False).print(table)
+    if words.is_in_logs(summary):
+        _print_likeness(summary)
+    if "with_fallback" in summary:
+        print(words.fallback_sentence(summary["with_fallback"]))
+    if run.has("curves") and "queries" in (last_round := run.read("curves")["validation"][-1]):
+        print(words.learning_sentence(last_round))
     infractions = [f"{kind} {count}" for kind, count in summary["infractions"].items() if count]
     print(
         f"Infractions: {', '.join(infractions) or 'none'}",
@@ -41,6 +51,29 @@ def print_scores(run: "Run") -> None:
         f"Report: {run.report}",
         sep="\n",
     )
+
+
+def _print_likeness(summary: dict[str, Any]) -> None:
+    drivers = [(name, scores) for name, scores in words.compared(summary) if words.is_in_logs(scores)]
+    table = Table("", *(name for name, _ in drivers), box=None, pad_edge=False)
+    for key, title, form in words.LOG_MEASURES:
+        table.add_row(title, *(form.format(scores[key]) for _, scores in drivers))
+    print()
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def _print_errors(run: "Run") -> None:
+    from drive_il.report.error_words import BASELINES, NAMES, extent, number
+
+    summary = run.summary
+    table = Table("", "policy", "95% interval", *map(str.lower, BASELINES.values()), box=None, pad_edge=False)
+    for key in filter(summary.__contains__, NAMES):
+        baselines = (number(summary["baselines"][name][key]) for name in BASELINES)
+        interval = "–".join(map(number, summary["intervals"][key]))
+        table.add_row(NAMES[key], number(summary[key]), interval, *baselines)
+    print(f"\n{summary['suite']}\nOpen-loop errors of {summary['driver']} on {extent(summary)}")
+    Console(markup=False, highlight=False, emoji=False).print(table)
+    print(*summary["notes"], f"Report: {run.report}", sep="\n")
 
 
 def print_store(store: "SceneStore") -> None:

@@ -1,7 +1,8 @@
 """Compile one plain Python function for CPU threads and for CUDA.
 
 A kernel's body and its `helper`s allocate nothing, raise nothing and use `math`, not NumPy's array
-functions. Its arguments are numbers, tensors, `Table`s, and tuples or named tuples of those.
+functions. Its arguments are numbers, tensors, `Table`s, and tuples or named tuples of those; on the CPU,
+NumPy arrays too.
 """
 
 import functools

@@ -11,7 +11,7 @@ from drive_il.drivers.laws import idm, pursuit_distance
 from drive_il.drivers.mind import is_astray, point_ahead
 from drive_il.scene.scene import PATH_DISTANCES_M, Command
 from drive_il.world.boxes import to_local, touches
-from drive_il.world.dynamics import REAR_AXLE_M, curvature_through
+from drive_il.world.dynamics import MAX_ACCELERATION, MAX_BRAKING, REAR_AXLE_M, curvature_through
 from drive_il.world.network import EASING
 from drive_il.world.roads import FAR, Roads
 from drive_il.world.routes import CHANGE_M
@@ -20,6 +20,7 @@ HEADWAY_S = 1.1
 STANDOFF_M = 3.0
 COMMAND_LEAD_M = 20.0  # a junction's command is given this far before it
 RECOVERY_SPEED = 3.5  # m/s, when it is off its lane or across it
+SPEED_GAIN, GAP_GAIN = 1.2, 0.4  # 1/s and 1/s²: how firmly a car makes for a logged speed and place
 PATH_POINTS = len(PATH_DISTANCES_M)
 
 # As in a Drive: see there.
@@ -96,17 +97,34 @@ def route_command(legs: Array, mind: Record, progress: float) -> int:
 
 
 @helper
-def shift_label(label: Record, left: float, turn: float, speed: float) -> None:
-    """Make a label fit the same moment with the car moved `left`, turned by `turn`, and at another speed."""
-    cos, sin = math.cos(turn), math.sin(turn)
-    path = label.path
-    for index in range(PATH_POINTS):
-        path[index, 0], path[index, 1] = to_local(path[index, 0], path[index, 1] - left, cos, sin)
+def pursue_path(path: Array, speed: float) -> float:
+    """The curvature that steers for a label's path."""
     reach, index = pursuit_distance(speed, math.hypot(path[0, 0], path[0, 1])), 1
     while index < PATH_POINTS - 1 and PATH_DISTANCES_M[index] < reach:
         index += 1
     share = (PATH_DISTANCES_M[index] - reach) / (PATH_DISTANCES_M[index] - PATH_DISTANCES_M[index - 1])
     ahead = path[index, 0] + share * (path[index - 1, 0] - path[index, 0])
-    aside = path[index, 1] + share * (path[index - 1, 1] - path[index, 1])
-    label.action[0] = idm(speed, label.pace[0], HEADWAY_S, label.pace[1], label.pace[2])
-    label.action[1] = curvature_through(ahead, aside)
+    return curvature_through(ahead, path[index, 1] + share * (path[index - 1, 1] - path[index, 1]))
+
+
+@helper
+def shift_label(
+    label: Record, left: float, turn: float, speed: float, faster: float = 0.0, ahead: float = 0.0
+) -> None:
+    """Make a label fit the same moment with the car moved `left`, turned by `turn`, and at another `speed`.
+
+    With a pace, the rules give the new action. Without one, as in a log, the old action is corrected
+    towards where and how fast the car really was: it is now `faster` than that, and `ahead` of it.
+    """
+    cos, sin = math.cos(turn), math.sin(turn)
+    path = label.path
+    unshifted = pursue_path(path, speed - faster)
+    for index in range(PATH_POINTS):
+        path[index, 0], path[index, 1] = to_local(path[index, 0], path[index, 1] - left, cos, sin)
+    if label.pace[0] > 0:
+        label.action[0] = idm(speed, label.pace[0], HEADWAY_S, label.pace[1], label.pace[2])
+        label.action[1] = pursue_path(path, speed)
+    else:
+        acceleration = label.action[0] - SPEED_GAIN * faster - GAP_GAIN * ahead
+        label.action[0] = min(max(acceleration, -MAX_BRAKING), MAX_ACCELERATION)
+        label.action[1] += pursue_path(path, speed) - unshifted

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,14 +15,20 @@ PENALTY_FACTORS = {
     "collisions_layout": 0.65,
     "red_light": 0.70,
     "stop_infraction": 0.80,
+    "off_road": 0.65,
 }
 NOCRASH_SPEED = 5 / 3.6  # m/s: the time allowed is the route at this speed, and 20 s
+ENOUGH_PROGRESS = 0.8  # of the human's, for a success in a log
 _RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
 class Trip:
     """The referee's verdict on one drive, as a scene's `info["trips"]` holds it."""
+
+    KINDS: ClassVar[tuple[str, ...]] = tuple(
+        kind.name.lower() for kind in Infraction if kind <= Infraction.ROUTE_TIMEOUT
+    )
 
     ending: str  # the name of an Ending, in lower case
     duration_s: float
@@ -48,7 +54,7 @@ class Trip:
         """A factor for each infraction, times the share of the progress that was made within the lanes."""
         within = 1 - self.outside_m / self.progress_m if self.progress_m else 1.0
         return max(within, 0.0) * math.prod(
-            factor ** self.counts[kind] for kind, factor in PENALTY_FACTORS.items()
+            factor ** self.counts.get(kind, 0) for kind, factor in PENALTY_FACTORS.items()
         )
 
     @property
@@ -66,9 +72,37 @@ class Trip:
         return self.ending == "arrived" and in_time and not self.collisions
 
 
+class LogTrip(Trip):
+    """A drive in a log. Its route is the human's track, and lasts as long as the human took."""
+
+    KINDS = (
+        "collisions_pedestrian",
+        "collisions_vehicle",
+        "collisions_not_at_fault",
+        "off_road",
+        "red_light",
+    )
+
+    @property
+    def route_completion(self) -> float:
+        return min(self.progress_m / self.route_length_m, 1.0)
+
+    @property
+    def at_fault(self) -> bool:
+        return self.collisions > self.counts["collisions_not_at_fault"]
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.collisions or self.counts["off_road"])
+
+    @property
+    def success(self) -> bool:
+        return not self.failed and self.route_completion >= ENOUGH_PROGRESS
+
+
 def trips_of(infos: Iterable[Mapping[str, Any]]) -> list[Trip]:
     """From the `info` of scenes, or of a store's entries."""
-    return [Trip(**trip) for info in infos for trip in info["trips"]]
+    return [(LogTrip if "log" in info else Trip)(**trip) for info in infos for trip in info["trips"]]
 
 
 def mean_interval(values: Sequence[float]) -> tuple[float, float]:
@@ -103,9 +137,7 @@ def score(trips: Sequence[Trip]) -> dict[str, Any]:
             "success_rate": share_interval(successes, len(trips)),
             "route_completion": mean_interval(completion),
         },
-        "infractions": {
-            kind.name.lower(): sum(trip.counts[kind.name.lower()] for trip in trips) for kind in Infraction
-        },
+        "infractions": {kind: sum(trip.counts[kind] for trip in trips) for kind in trips[0].KINDS},
         "driven_km": sum(trip.driven_m for trip in trips) / 1000,
         "standing_share": sum(trip.standing_s for trip in trips) / duration,
         "stalled_share": sum(trip.stalled_s for trip in trips) / duration,

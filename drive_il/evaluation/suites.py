@@ -24,12 +24,14 @@ class Purpose(IntEnum):
     DEMONSTRATION = 0
     VALIDATION = 1
     TEST = 2
+    PRACTICE = 3  # a learner's own driving, in DAgger
 
 
 @dataclass(frozen=True)
 class Suite:
     title: str
     episodes: Sequence[Episode]
+    notes: Sequence[str] = ()  # caveats, for the summary
 
 
 def town_episodes(
@@ -88,13 +90,13 @@ def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:
     trips = trips_of(entry.info for entry in store.entries)
     by_condition: dict[str, list[Trip]] = {}
     for episode, trip in zip(suite.episodes, trips, strict=True):
-        by_condition.setdefault(f"{episode.road_map.name}, {episode.condition}", []).append(trip)
+        by_condition.setdefault(episode.group, []).append(trip)
     return {
         "suite": suite.title,
         "simulator": store.entries[0].source,
         **score(trips),
         "conditions": {name: score(group) for name, group in by_condition.items()},
-        "notes": _caveats(suite.episodes, trips),
+        "notes": [*suite.notes, *_caveats(suite.episodes, trips)],
     }
 
 

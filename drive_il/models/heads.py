@@ -1,6 +1,6 @@
 """Heads: from features to an action, and the loss that trains them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import nn
@@ -14,6 +14,27 @@ ACTION_SCALE = (2.0, 0.04)  # m/s² and 1/m: errors of these sizes weigh the sam
 HARDEST_BRAKING = 5.0  # m/s²; labels beyond it would swamp the rest
 _PLAN_POINTS = [0, 2, 4]  # of a label's path: 0, 4 and 9 m ahead
 _PLAN_SIZE = len(_PLAN_POINTS) + 2
+
+
+@register("head", "regression")
+class RegressionHead(nn.Module):
+    """One network for all commands, for an encoder that is told the way."""
+
+    scale: torch.Tensor
+
+    def __init__(self, features: int, hidden: Sequence[int]) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(dense_layers([features, *hidden]), nn.Linear([features, *hidden][-1], 2))
+        self.register_buffer("scale", torch.tensor(ACTION_SCALE))
+
+    def forward(self, features: torch.Tensor, command: torch.Tensor) -> torch.Tensor:
+        """(batch, 2): acceleration in m/s², and curvature in 1/m."""
+        return self.layers(features) * self.scale
+
+    def losses(
+        self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]
+    ) -> dict[str, torch.Tensor]:
+        return _action_losses(self.layers(features), label)
 
 
 @register("head", "branched")
@@ -50,10 +71,8 @@ class BranchedHead(nn.Module):
         self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]
     ) -> dict[str, torch.Tensor]:
         """Absolute errors, by name. Their sum is minimised."""
-        action = label["action"].clamp(min=-HARDEST_BRAKING) / self.scale
         outputs = self._outputs(features, command)
-        errors = _error(outputs[:, :2], action).mean(dim=0)
-        losses = {"acceleration": errors[0], "curvature": errors[1]}
+        losses = _action_losses(outputs[:, :2], label)
         if self.plan_weight and "path" in label:
             losses["plan"] = self.plan_weight * self._plan_error(outputs[:, 2:], label)
         return losses
@@ -67,6 +86,21 @@ class BranchedHead(nn.Module):
             free_speed > 0
         )  # only the rule expert has a pace
         return (_error(plan[:, :-2], lane).sum(dim=1) + pace_error).mean()
+
+
+def scaled(action: torch.Tensor) -> torch.Tensor:
+    """(..., 2) actions in units of ACTION_SCALE."""
+    return action.clamp(min=-HARDEST_BRAKING) / action.new_tensor(ACTION_SCALE)
+
+
+def deviation(action: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
+    """(rows,) how far actions are from their labels, in units of ACTION_SCALE."""
+    return (scaled(action) - scaled(label)).norm(dim=1)
+
+
+def _action_losses(outputs: torch.Tensor, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    errors = _error(outputs, scaled(label["action"])).mean(dim=0)
+    return {"acceleration": errors[0], "curvature": errors[1]}
 
 
 def _error(outputs: torch.Tensor, target: torch.Tensor) -> torch.Tensor:

@@ -13,19 +13,19 @@ from torch import nn
 
 from drive_il.errors import UserError
 from drive_il.files import read_versioned, write_atomically, write_versioned
-from drive_il.models import encoders, heads, memories  # noqa: F401  (they register their parts)
+from drive_il.models import encoders, heads, memories, monitors, objects  # noqa: F401  (they register their parts)
 from drive_il.registry import build
 from drive_il.scene.scene import Control
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs, State
 
-FORMAT_VERSION = 2  # 1 has no memory
-PARTS = ("sensors", "encoder", "memory", "head")
+FORMAT_VERSION = 2  # 1 has no memory or monitor
+PARTS = ("sensors", "encoder", "memory", "head", "monitor")
 SPEC_FILE, WEIGHTS_FILE = "policy.json", "weights.safetensors"
 
 
 class Policy(nn.Module):
-    """A Driver made of the `sensors`, `encoder`, `memory` (if any) and `head` that `spec` names."""
+    """A Driver made of the `sensors`, `encoder`, `head` and, if any, `memory` and `monitor` that `spec` names."""
 
     control = Control.POLICY
 
@@ -47,6 +47,9 @@ class Policy(nn.Module):
             self.memory = build("memory", spec["memory"], features=self.features)
             self.features = self.memory.features
         self.head = build("head", spec["head"], features=self.features)
+        self.monitor = (
+            build("monitor", spec["monitor"], features=self.features) if "monitor" in self.spec else None
+        )
 
     @property
     def window(self) -> int:
@@ -87,7 +90,14 @@ class Policy(nn.Module):
         if self.memory is not None and "labelled" in label:  # a lone step is drawn only if it has a label
             counted = label["labelled"]
             features, label = features[counted], {name: values[counted] for name, values in label.items()}
-        return self.head.losses(features, label["command"], label)
+        losses = self.head.losses(features, label["command"], label)
+        if self.monitor is not None:  # it watches the policy, and must not change it
+            with torch.no_grad():
+                action = self.head(features, label["command"])
+            losses["monitor"] = self.monitor.loss(
+                features.detach(), label["command"], action, label["action"]
+            )
+        return losses
 
     def weights(self) -> bytes:
         return safetensors.torch.save(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from drive_il.report.episodes import Pick
-from drive_il.report.maps import TownPainter, own_states
+from drive_il.report.maps import TownPainter
 from drive_il.report.views import Views
 from drive_il.scene.drawing import AGENTS, STOP_LINE_M
 from drive_il.scene.geometry import directions, points_along
@@ -24,7 +24,7 @@ SLOW_KINDS = ("vehicle_blocked", "route_timeout")  # called long after whatever 
 def make_clip(pick: Pick, scene: Scene, views: Views, painter: TownPainter) -> dict[str, Any]:
     """Lists by frame, in metres about the map's origin, seconds and radians."""
     seat = pick.outcome.seat
-    drive, own = scene.drives[seat], own_states(scene, seat)
+    drive, own = scene.drives[seat], scene.own_states(seat)
     moment, caption = _key_moment(pick, own)
     first = max(min(moment - LEAD_STEPS, len(own) - CLIP_STEPS), 0)
     steps, sheets = views.film(scene, seat, range(first, min(first + CLIP_STEPS, len(own))))

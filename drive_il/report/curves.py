@@ -37,7 +37,6 @@ STYLE: Any = {
 
 def curves_picture(curves: Mapping[str, Any]) -> str:
     """An SVG data URI of what `curves.json` holds."""
-    file = io.BytesIO()
     with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(11, 3.2), layout="constrained")
         losses, validation = figure.subplots(1, 2, sharex=True)
@@ -47,7 +46,34 @@ def curves_picture(curves: Mapping[str, Any]) -> str:
             axes.set_xlabel("optimiser step", color=EXPERT_COLOUR)
         losses.set_xlim(left=0)
         losses.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+        return svg_uri(figure)
+
+
+def rounds_picture(rounds: Sequence[Mapping[str, Any]]) -> str:
+    """An SVG data URI of each round's validation success, against what it had cost by then."""
+    success = [100 * one["success_rate"] for one in rounds]
+    lows, highs = ([100 * one["intervals"]["success_rate"][end] for one in rounds] for end in (0, 1))
+    costs = (
+        ("queries", 1000, "the expert's labels", "thousands of labels"),
+        ("seconds", 60, "time", "minutes"),
+    )
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(11, 3.2), layout="constrained")
+        for axes, (key, unit, name, label) in zip(figure.subplots(1, 2, sharey=True), costs, strict=True):
+            cost = [one[key] / unit for one in rounds]
+            axes.vlines(cost, lows, highs, color=DRIVER_COLOUR, alpha=0.3, lw=6)
+            axes.plot(cost, success, "o-", color=DRIVER_COLOUR, lw=2, clip_on=False)
+            for number, place in enumerate(zip(cost, success, strict=True)):
+                axes.annotate(str(number), place, (7, -12), textcoords="offset points", color=EXPERT_COLOUR)
+            axes.set(title=f"Validation success (%) against {name}, by round", xlim=(0, None), ylim=(0, 102))
+            axes.set_xlabel(label, color=EXPERT_COLOUR)
+        return svg_uri(figure)
+
+
+def svg_uri(figure: Figure) -> str:
+    """Call it within STYLE."""
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return data_uri(file.getvalue(), "image/svg+xml")
 
 
@@ -71,11 +97,17 @@ def _draw_losses(axes: Axes, points: Sequence[Mapping[str, float]]) -> None:
 
 
 def _draw_validation(axes: Axes, rounds: Sequence[Mapping[str, Any]], chosen_step: int) -> None:
-    axes.set_title("Driving score in the training towns")
-    steps, scores = [one["step"] for one in rounds], [one["driving_score"] for one in rounds]
-    lows, highs = ([one["intervals"]["driving_score"][end] for one in rounds] for end in (0, 1))
+    key = "error" if any("driving_score" not in one for one in rounds) else "driving_score"
+    steps, scores = [one["step"] for one in rounds], [one[key] for one in rounds]
+    lows, highs = ([one["intervals"][key][end] for one in rounds] for end in (0, 1))
     axes.vlines(steps, lows, highs, color=DRIVER_COLOUR, alpha=0.3, lw=6, label="95% interval")
     axes.plot(steps, scores, "o-", color=DRIVER_COLOUR, lw=2, clip_on=False)
     axes.axvline(chosen_step, color=INK, ls=":", lw=1.2, label=f"chosen: step {chosen_step:,}")
-    axes.set_ylim(0, 102)
+    if key == "error":
+        axes.set_title("Error on the validation frames")
+        axes.axhline(1, color=EXPERT_COLOUR, ls="--", lw=1.2, label="predicting the mean")
+        axes.set_ylim(bottom=0)
+    else:
+        axes.set_title("Driving score in validation")
+        axes.set_ylim(0, 102)
     axes.legend(loc="best")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from drive_il.evaluation.scores import Trip, trips_of
+from drive_il.evaluation.scores import LogTrip, Trip, trips_of
 from drive_il.report.words import ENDINGS, INFRACTIONS
 from drive_il.scene.store import Entry, SceneStore
 
@@ -27,6 +27,8 @@ class Outcome:
 
     @property
     def ending(self) -> str:
+        if isinstance(self.trip, LogTrip) and self.trip.ending == "log_ended" and not self.trip.failed:
+            return "Fell behind the human"
         return ENDINGS[self.trip.ending]
 
     def first(self, kind: str) -> Mapping[str, Any] | None:

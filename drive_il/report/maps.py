@@ -14,7 +14,6 @@ from drive_il.report.pictures import webp_uri
 from drive_il.report.words import DRIVER_COLOUR, INFRACTIONS
 from drive_il.scene.drawing import GROUND, draw_map
 from drive_il.scene.roadmap import RoadMap
-from drive_il.scene.scene import Scene
 from drive_il.scene.store import SceneStore
 
 MAX_TOWNS = 8
@@ -89,7 +88,7 @@ class Towns:
 
     def _overview(self, key: str, outcomes: Sequence[Outcome], most_paths: int) -> dict[str, Any]:
         # Copies, since a view would keep its whole scene in memory.
-        paths = [own_states(self._store[one.scene], one.seat)[:, :2].copy() for one in outcomes[:most_paths]]
+        paths = [self._store[one.scene].own_states(one.seat)[:, :2].copy() for one in outcomes[:most_paths]]
         events = [event for one in outcomes for event in one.trip.events]
         return {
             "name": outcomes[0].entry.map_name,
@@ -98,11 +97,3 @@ class Towns:
             "paths": len(paths),
             "kinds": {event["kind"] for event in events},
         }
-
-
-def own_states(scene: Scene, seat: int) -> np.ndarray:
-    """(steps, 5) of a seat's car during its drive: x, y, z, heading and speed."""
-    assert scene.tracks is not None
-    drive, (agent, first, count) = scene.drives[seat], scene.tracks.spans.T
-    start = count[: np.flatnonzero((agent == drive.agent) & (first == 0))[0]].sum()
-    return scene.tracks.states[start : start + drive.steps]

@@ -10,7 +10,7 @@ from drive_il.evaluation.scores import PENALTY_FACTORS
 from drive_il.files import write_atomically
 from drive_il.report import words
 from drive_il.report.clips import make_clip
-from drive_il.report.curves import curves_picture
+from drive_il.report.curves import curves_picture, rounds_picture
 from drive_il.report.episodes import outcomes_of, pick_replays
 from drive_il.report.maps import Towns
 from drive_il.report.views import Views
@@ -21,18 +21,27 @@ from drive_il.scene.store import SceneStore
 
 def write_report(run: Run) -> None:
     """Write `run.report` from the run's folder alone."""
-    summary, record, store = run.summary, run.read("run"), SceneStore(run.episodes)
+    summary, store = run.summary, SceneStore(run.episodes)
     outcomes, views, towns = outcomes_of(store), Views.of(run), Towns(store)
     picks = pick_replays(outcomes)
     clips = [
         make_clip(pick, store[pick.outcome.scene], views, towns.painter(pick.outcome.entry.map_key))
         for pick in picks
     ]
-    page = _template().render(
+    curves = run.read("curves") if run.has("curves") else None
+    rounds = curves["validation"] if curves and curves["validation"] else [{}]
+    write_page(
+        run,
+        "report.html",
         summary=summary,
         expert=summary.get("expert"),
+        in_logs=words.is_in_logs(summary),
+        expert_name="Log" if words.is_in_logs(summary) else "Expert",
+        kinds={name: kind for name, kind in words.INFRACTIONS.items() if name in summary["infractions"]},
         standstill=words.standstill_sentence(summary),
-        curves=curves_picture(run.read("curves")) if run.has("curves") else None,
+        curves=curves and curves_picture(curves),
+        rounds=rounds_picture(rounds) if "queries" in rounds[-1] else None,
+        last_round=rounds[-1],
         towns=towns.overviews(outcomes),
         town_count=len({entry.map_key for entry in store.entries}),
         outcomes=outcomes,
@@ -40,13 +49,17 @@ def write_report(run: Run) -> None:
         picks=picks,
         views=views,
         player={"clips": clips, "commands": words.COMMANDS},
-        record=record,
-        settings=list(_settings(record["config"])),
     )
+
+
+def write_page(run: Run, template: str, **content: Any) -> None:
+    """Every page is also given the run's `record` and `settings`."""
+    record = run.read("run")
+    page = _template(template).render(record=record, settings=list(_settings(record["config"])), **content)
     write_atomically(run.report, page.encode(errors="replace"))  # a folder's name need not be Unicode
 
 
-def _template() -> jinja2.Template:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("drive_il.report"),
         autoescape=True,
@@ -57,7 +70,7 @@ def _template() -> jinja2.Template:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     shared = {"words": words, "penalties": PENALTY_FACTORS, "agent_colours": AGENTS, "seat_colour": SEAT}
     environment.globals.update(shared)
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 def _settings(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -15,6 +15,8 @@ INFRACTIONS = {  # the gravest first
     "collisions_pedestrian": Kind("Hit a pedestrian", "#c2188b", "P", "✚"),
     "collisions_vehicle": Kind("Hit a vehicle", "#e02d2d", "o", "●"),
     "collisions_layout": Kind("Hit a fixed object", "#8a4b1f", "s", "■"),
+    "off_road": Kind("Left the road", "#8a4b1f", "s", "■"),
+    "collisions_not_at_fault": Kind("Was hit, not at fault", "#7048e8", "X", "✖"),
     "red_light": Kind("Ran a red light", "#f08c00", "^", "▲"),
     "stop_infraction": Kind("Ran a stop sign", "#c9a400", "v", "▼"),
     "route_dev": Kind("Left the route", "#7048e8", "D", "◆"),
@@ -29,12 +31,62 @@ ENDINGS = {
     "blocked": INFRACTIONS["vehicle_blocked"].words,
     "timed_out": INFRACTIONS["route_timeout"].words,
     "cut_short": "Cut short by the budget",
+    "log_ended": "Failed",
 }
 COMMANDS = ("Follow the lane", "Turn left", "Turn right", "Go straight", "Change left", "Change right")
+# What is measured in logs: a key of the summary, its name, and the format of its value.
+LOG_MEASURES = (
+    ("failure_rate", "failed: collision or off the road", "{:.1%}"),
+    ("at_fault_rate", "collision at fault", "{:.1%}"),
+    ("off_road_rate", "off the road", "{:.1%}"),
+    ("route_completion", "progress, of the human's", "{:.1%}"),
+    ("comfort_rate", "comfortable", "{:.1%}"),
+    ("distance_from_path_m", "distance from the human's path, m", "{:.2f}"),
+    ("distance_from_human_m", "distance from the human, m", "{:.2f}"),
+    ("ade_m", "open loop: ADE over 3 s, m", "{:.2f}"),
+    ("fde_m", "open loop: FDE at 3 s, m", "{:.2f}"),
+    ("acceleration_mae", "open loop: acceleration error, m/s²", "{:.2f}"),
+    ("curvature_mae", "open loop: curvature error, 1/m", "{:.4f}"),
+)
 DRIVER_COLOUR, EXPERT_COLOUR = "#1f6feb", "#7d8796"
 
 MOSTLY = 0.5
 STALLED_ENOUGH = 0.25  # below this, the standing is put down to lights and queues
+
+
+def is_in_logs(summary: Mapping[str, Any]) -> bool:
+    return "failure_rate" in summary
+
+
+def compared(summary: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
+    """The name and the scores of each driver that drove the same episodes, the tested one first."""
+    names = {
+        "with_fallback": "with the expert as fallback",
+        "expert": "log" if is_in_logs(summary) else "expert",
+        "constant_velocity": "constant_velocity",
+    }
+    return [
+        (summary["driver"], summary),
+        *((name, summary[key]) for key, name in names.items() if key in summary),
+    ]
+
+
+def fallback_sentence(scores: Mapping[str, Any]) -> str:
+    precision, recall = (
+        "undefined" if scores[key] is None else f"{scores[key]:.0%}" for key in ("precision", "recall")
+    )
+    return (
+        f"With the fallback, the expert drove {scores['takeover_share']:.1%} of the time ({scores['queries']:,} "
+        f"queries). The alarm's precision was {precision}, and its recall {recall}."
+    )
+
+
+def learning_sentence(last_round: Mapping[str, Any]) -> str:
+    return (
+        f"Learning took {last_round['queries']:,} of the expert's labels, and {last_round['rollout_steps']:,} steps of "
+        f"rollouts with {last_round['rollout_collisions']:,} collisions. In the last round the expert drove "
+        f"{last_round['takeover_share']:.1%} of the time."
+    )
 
 
 def standstill_sentence(scores: Mapping[str, Any]) -> str | None:

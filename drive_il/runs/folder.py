@@ -33,6 +33,14 @@ class Run:
         return self.path / "demonstrations"
 
     @property
+    def rollouts(self) -> Path:
+        return self.path / "rollouts"
+
+    @property
+    def fallback_episodes(self) -> Path:
+        return self.path / "fallback_episodes"
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / "last.ckpt"
 
@@ -47,6 +55,10 @@ class Run:
     @property
     def expert_episodes(self) -> Path:
         return self.path / "expert_episodes"
+
+    @property
+    def constant_velocity_episodes(self) -> Path:
+        return self.path / "constant_velocity_episodes"
 
     @property
     def report(self) -> Path:
@@ -76,13 +88,20 @@ class Run:
 
 
 @contextmanager
-def claim(path: Path, command: str, config: Mapping[str, Any], identity: Mapping[str, Any]) -> Iterator[Run]:
+def claim(
+    path: Path,
+    command: str,
+    config: Mapping[str, Any],
+    identity: Mapping[str, Any],
+    defaults: Mapping[str, Any] | None = None,
+) -> Iterator[Run]:
     """Lock the folder for a new run, or to resume the one in it.
 
-    `identity` is all that decides the result. A folder that holds anything else is refused untouched.
+    `identity` is all that decides the result. A folder that holds anything else is refused untouched. A
+    setting that did not exist when the folder was made counts as having had its value in `defaults`.
     """
     run, wanted = Run(path), json.loads(json.dumps({"command": command, **identity}))
-    _refuse_another(run, wanted)
+    _refuse_another(run, wanted, defaults or {})
     lock = FileLock(path / LOCK_FILE, timeout=0)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -92,7 +111,7 @@ def claim(path: Path, command: str, config: Mapping[str, Any], identity: Mapping
     except OSError as error:
         raise UserError(f"Cannot write to {path}: {error.strerror}.") from error
     try:
-        _refuse_another(run, wanted)  # one may have come and gone since the first look
+        _refuse_another(run, wanted, defaults or {})  # one may have come and gone since the first look
         if not run.has("run"):
             versions = {
                 name: importlib.metadata.version(name) for name in ("drive-il", "torch", "numba", "numpy")
@@ -105,7 +124,7 @@ def claim(path: Path, command: str, config: Mapping[str, Any], identity: Mapping
         lock.release()
 
 
-def _refuse_another(run: Run, wanted: dict[str, Any]) -> None:
+def _refuse_another(run: Run, wanted: dict[str, Any], defaults: Mapping[str, Any]) -> None:
     advice = "Nothing was changed; choose another `out`."
     if run.has("run"):
         found = dict(run.read("run")["identity"])
@@ -113,7 +132,7 @@ def _refuse_another(run: Run, wanted: dict[str, Any]) -> None:
             raise UserError(
                 f"{run.path} holds a different run, of `drive-il {found.get('command')}`. {advice}"
             )
-        if changes := list(_differences(found, wanted)):
+        if changes := list(_differences(found, wanted, defaults)):
             raise UserError(f"{run.path} holds a different run: {'; '.join(changes[:3])}. {advice}")
     elif run.path.is_file():
         raise UserError(f"{run.path} is a file, not a folder. {advice}")
@@ -123,9 +142,11 @@ def _refuse_another(run: Run, wanted: dict[str, Any]) -> None:
         raise UserError(f"{run.path} holds files that are not a drive-il run. {advice}")
 
 
-def _differences(found: Any, wanted: Any, key: str = "") -> Iterator[str]:
+def _differences(found: Any, wanted: Any, defaults: Any, key: str = "") -> Iterator[str]:
     if isinstance(found, dict) and isinstance(wanted, dict):
         for name in dict.fromkeys([*found, *wanted]):
-            yield from _differences(found.get(name), wanted.get(name), f"{key}.{name}" if key else name)
+            default = defaults.get(name) if isinstance(defaults, Mapping) else None
+            dotted = f"{key}.{name}" if key else name
+            yield from _differences(found.get(name, default), wanted.get(name), default, dotted)
     elif found != wanted:
         yield f"{key} was {found!s:.40} and is now {wanted!s:.40}"

@@ -41,3 +41,8 @@ def count_off(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For counts of (2, 3): the owners (0, 0, 1, 1, 1) and the ranks (0, 1, 0, 1, 2)."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def wrap(angles: np.ndarray) -> np.ndarray:
+    """Into [-π, π)."""
+    return (angles + np.pi) % (2 * np.pi) - np.pi

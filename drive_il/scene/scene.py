@@ -78,6 +78,11 @@ class Tracks:
         size, states = (np.ascontiguousarray(values, np.float32) for values in (size, states))
         return cls(tuple(ids), kind.astype(np.int8), size, look, spans.astype(np.int32), states)
 
+    def span_at(self, agent: int, step: int) -> int:
+        """The span in which an agent is at a step, else -1."""
+        own, first, count = self.spans.T
+        return int(next(iter(np.flatnonzero((own == agent) & (first <= step) & (step < first + count))), -1))
+
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The agent and the step of each row of `states`: two of (rows,) int32."""
         agent, first, count = self.spans.T
@@ -101,6 +106,8 @@ class Drive:
     path: np.ndarray  # (steps, 8, 2) float32: the expert's path at PATH_DISTANCES_M; x forward, y left
     pace: np.ndarray  # (steps, 3) float32: its free speed, its gap to what holds it up, and that one's speed
     first_step: int = 0
+    labelled: np.ndarray | None = None  # (steps,) bool: the expert was asked; without this, it always was
+    proposal: np.ndarray | None = None  # (steps, 2) float32: the learner's action, where it shared the wheel
 
     def __post_init__(self) -> None:
         shapes = (self.action.shape[1:], self.label.shape[1:], self.path.shape[1:], self.pace.shape[1:])
@@ -111,6 +118,8 @@ class Drive:
             pace=self.pace,
         )  # fmt: skip
         check_range(0, len(Command), command=self.command)
+        optional = {"labelled": self.labelled, "proposal": self.proposal}
+        check_rows(self.steps, **{name: rows for name, rows in optional.items() if rows is not None})
 
     @property
     def steps(self) -> int:
@@ -149,10 +158,22 @@ class Scene:
         for drive in self.drives:
             if self.tracks is None or not 0 <= drive.agent < len(self.tracks.ids):
                 raise ValueError(f"the drive of agent {drive.agent} does not fit the scene's tracks")
-            agent, first, count = self.tracks.spans.T
-            covers = (first <= drive.first_step) & (first + count >= drive.first_step + drive.steps)
-            if not ((agent == drive.agent) & covers).any():
+            span = self.tracks.span_at(drive.agent, drive.first_step)
+            if span < 0 or self.tracks.spans[span, 1:].sum() < drive.first_step + drive.steps:
                 raise ValueError(f"agent {drive.agent} is not tracked throughout its drive")
+
+    def own_rows(self, seat: int) -> slice:
+        """The rows of the tracks' states that one of the drives covers."""
+        assert self.tracks is not None
+        drive, spans = self.drives[seat], self.tracks.spans
+        span = self.tracks.span_at(drive.agent, drive.first_step)
+        first = spans[:span, 2].sum() + drive.first_step - spans[span, 1]
+        return slice(first, first + drive.steps)
+
+    def own_states(self, seat: int) -> np.ndarray:
+        """(steps, 5) of a seat's car during its drive: x, y, z, heading and speed."""
+        assert self.tracks is not None
+        return self.tracks.states[self.own_rows(seat)]
 
     @property
     def has(self) -> frozenset[str]:

@@ -7,7 +7,7 @@ import torch
 
 from drive_il.errors import UserError
 from drive_il.registry import build
-from drive_il.sensors import birdseye, camera, dashboard, vectors  # noqa: F401  (they register themselves)
+from drive_il.sensors import birdseye, camera, dashboard, route, vectors  # noqa: F401  (they register themselves)
 from drive_il.sensors.sensor import Sensor
 from drive_il.world.state import World
 

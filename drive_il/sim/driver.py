@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from drive_il.drivers.laws import ACCELERATION, COMFORTABLE_BRAKING
 from drive_il.errors import UserError
 from drive_il.registry import register
 from drive_il.scene.scene import STEP_S, Control
-from drive_il.sim.protocol import Episode
+from drive_il.sim.protocol import Episode, Simulator
 
 Observation = dict[str, torch.Tensor]
 SensorSpecs = Mapping[str, Mapping[str, Any]]
@@ -20,11 +20,20 @@ State = torch.Tensor | None
 SPEEDOMETER: SensorSpecs = {"speed": {"name": "speed"}}
 
 
+class Sharing(NamedTuple):
+    """How a learner and an expert shared the wheel in one step. Each has a row for each seat."""
+
+    expert_drove: torch.Tensor  # bool
+    labelled: torch.Tensor  # bool: the expert was asked
+    proposal: torch.Tensor  # (rows, 2): the learner's action
+
+
 class Driver(Protocol):
     """Every tensor has a row for each seat that is still driving.
 
     Unless `control` is POLICY, the observation also holds each row's `seat`, and the expert's `action` and
-    `pace`. A driver that has a method `attach(simulator)` is handed the simulator when its episodes begin.
+    `pace`. A driver that has a method `attach(simulator)` is handed the simulator when its episodes begin,
+    and one that has an attribute `sharing` tells in it the Sharing of its latest step.
     """
 
     @property
@@ -37,6 +46,11 @@ class Driver(Protocol):
         self, observation: Observation, state: State, first: torch.Tensor
     ) -> tuple[torch.Tensor, State]:
         """Actions (rows, 2) and the state to get back next time. `first` marks an episode's first step."""
+
+
+def attach(driver: Driver, simulator: Simulator) -> None:
+    if hasattr(driver, "attach"):
+        driver.attach(simulator)
 
 
 def act(
@@ -122,7 +136,8 @@ class NoisyExpert:
     control = Control.RULE
     PEAK_CURVATURE = 0.25  # 1/m at rest; it falls with speed, so that a pulse moves the car under a metre
 
-    def __init__(self, episodes: Sequence[Episode], rate: float) -> None:
+    def __init__(self, episodes: Sequence[Episode], rate: float, expert: Driver | None = None) -> None:
+        self.expert = expert or Expert()
         steps = max(episode.step_limit for episode in episodes)
         pulses = [
             _pulses(np.random.default_rng([episode.seed, 3, seat]), steps, rate)
@@ -131,13 +146,16 @@ class NoisyExpert:
         ]
         self.pulses = torch.from_numpy(np.stack(pulses)).float()
 
+    def attach(self, simulator: Simulator) -> None:
+        attach(self.expert, simulator)
+
     def __call__(
         self, observation: Observation, state: State, first: torch.Tensor
     ) -> tuple[torch.Tensor, State]:
         if state is None:  # the place in `pulses` that each row has come to
             self.pulses = self.pulses.to(first.device)
             state = torch.arange(len(first), device=first.device) * self.pulses.shape[1]
-        action, slowing = observation["action"].clone(), 1 + observation["speed"][:, 0] / 4
+        action, slowing = self.expert(observation, None, first)[0].clone(), 1 + observation["speed"][:, 0] / 4
         action[:, 1] += self.PEAK_CURVATURE * self.pulses.take(state) / (slowing * slowing)
         return action, state + 1
 

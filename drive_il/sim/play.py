@@ -1,6 +1,7 @@
 """Play any number of episodes, a batch at a time, into memory or a store."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from drive_il.progress import progress_bar
 from drive_il.scene.scene import Scene
@@ -10,6 +11,7 @@ from drive_il.sim.protocol import Episode, Simulator
 from drive_il.sim.recorder import Recorder
 from drive_il.sim.rollout import rollout
 
+AnyEpisode = TypeVar("AnyEpisode", bound=Episode)
 MakeSimulator = Callable[[Sequence[Episode]], Simulator]
 MakeDriver = Callable[[Sequence[Episode]], Driver]
 
@@ -19,7 +21,7 @@ MAX_BATCH_AGENTS = 25_000
 MAX_BATCH_SEATS = 256
 
 
-def batches(episodes: Sequence[Episode]) -> Iterator[Sequence[Episode]]:
+def batches(episodes: Sequence[AnyEpisode]) -> Iterator[Sequence[AnyEpisode]]:
     agents, seats = max(episode.agents for episode in episodes), max(episode.seats for episode in episodes)
     size = max(1, min(MAX_BATCH_WORLDS, MAX_BATCH_AGENTS // agents, MAX_BATCH_SEATS // seats))
     return (episodes[first : first + size] for first in range(0, len(episodes), size))
@@ -44,9 +46,10 @@ def play_into(
     make_driver: MakeDriver,
     episodes: Sequence[Episode],
     description: str,
+    earlier: int = 0,
 ) -> None:
-    """Go on from the episodes that the store already holds."""
-    done = len(store)
+    """Go on from the episodes that the store already holds, beyond its `earlier` scenes."""
+    done = len(store) - earlier
     if done >= len(episodes):
         return
     drives = [episode.seats for episode in episodes]

@@ -39,6 +39,11 @@ class Episode:
         return f"{self.road_map.name}-{self.condition}-{self.seed}"
 
     @property
+    def group(self) -> str:
+        """What it is scored with."""
+        return f"{self.road_map.name}, {self.condition}"
+
+    @property
     def facts(self) -> dict[str, Any]:
         """For the `info` of its recording."""
         return {"seed": self.seed, "condition": self.condition}

@@ -1,6 +1,7 @@
 """Turn a rollout into Scenes. Only agents that a seat could sense are kept."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import torch
 from drive_il.compute.kernel import kernel
 from drive_il.compute.table import Array
 from drive_il.drivers.expert import LABEL
-from drive_il.scene.scene import STEP_S, Drive, Scene, Tracks
+from drive_il.scene.scene import STEP_S, Control, Drive, Scene, Tracks
+from drive_il.sim.driver import Sharing
 from drive_il.sim.protocol import Episode, Simulator
 from drive_il.world.referee import STANDING_SPEED, Ending, Infraction
 from drive_il.world.state import SENSOR_RANGE_M
@@ -75,13 +77,19 @@ class Recorder:
         self._agents.add(seen, self._states.view(-1, 5).index_select(0, seen))
         self._lights.append(world.lights.clone())
 
-    def note_actions(self, seats: torch.Tensor, actions: torch.Tensor) -> None:
-        labels = self.simulator.labels.bytes.index_select(0, seats)
+    def note_actions(
+        self, seats: torch.Tensor, actions: torch.Tensor, sharing: Sharing | None = None
+    ) -> None:
+        labels, shared = self.simulator.labels.bytes.index_select(0, seats), []
+        if sharing is not None:
+            labels *= sharing.labelled[:, None]  # what was not asked for is not kept
+            shared = [sharing.expert_drove, sharing.labelled, _finite(sharing.proposal)]
         self._seats.add(
             seats,
             self.world.seats["command"][seats],
-            actions.nan_to_num(-_LARGEST, _LARGEST, -_LARGEST),
+            _finite(actions),
             labels,
+            *shared,
         )
 
     def scenes(self, episodes: Sequence[Episode]) -> list[Scene]:
@@ -133,13 +141,17 @@ class Recorder:
         return scenes
 
     def _drive(self, seat: int, agent: int, control: int, seat_rows: list[np.ndarray]) -> Drive:
-        _, _, command, action, labels = _between(seat_rows, seat, seat + 1)
+        _, _, command, action, labels, *shared = _between(seat_rows, seat, seat + 1)
         label, route = labels.view(LABEL)[:, 0], self.simulator.routes[seat]
         assert route is not None
-        return Drive(
+        drive = Drive(
             agent, route.line, command, np.full(len(command), control, np.int8), action,
             label["action"].copy(), label["path"].copy(), label["pace"].copy(),
         )  # fmt: skip
+        if not shared:
+            return drive
+        who = np.where(shared[0], Control.RULE, Control.POLICY).astype(np.int8)
+        return replace(drive, control=who, labelled=shared[1], proposal=shared[2])
 
     def _verdict(self, seat: int, trip: np.void, events: np.ndarray) -> dict[str, Any]:
         route = self.simulator.routes[seat]
@@ -159,6 +171,10 @@ class Recorder:
                 for kind, step, x, y in events[: trip["events"]].tolist()
             ],
         }
+
+
+def _finite(actions: torch.Tensor) -> torch.Tensor:
+    return actions.nan_to_num(-_LARGEST, _LARGEST, -_LARGEST)
 
 
 def _between(columns: list[np.ndarray], first_key: int, end_key: int) -> list[np.ndarray]:

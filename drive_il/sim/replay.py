@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from drive_il.compute.device import CPU
 from drive_il.compute.kernel import kernel
 from drive_il.compute.random import mix
 from drive_il.compute.table import Array, Table, record
 from drive_il.drivers.expert import LABEL, PATH_POINTS, shift_label
 from drive_il.scene.scene import Scene
 from drive_il.sim.recorder import KEPT_RANGE_M
-from drive_il.world.dynamics import place, shows_brake_lights
+from drive_il.world.dynamics import MAX_CURVATURE, place, roll, shows_brake_lights
+from drive_il.world.guidance import place_on
 from drive_il.world.state import World
 from drive_il.world.weather import weather_index
 
@@ -23,12 +25,22 @@ VIEW = record(
     moment=np.int64,
     left=f32,  # metres to move the seat's car
     turn=f32,  # radians to turn it, to the left
-    speed=f32,  # its speed, if `new_speed`
+    ahead=f32,  # metres to move it along its path
+    faster=f32,  # m/s to add to its speed
     appearance=i32,  # seeds all colours afresh, with `weather`, unless 0
     weather=i8,
-    new_speed=i8,
 )
-MOMENT = record(frame=i32, row=i32, command=i8, speed=f32, label=(f32, LABEL.itemsize // 4))
+MOMENT = record(
+    frame=i32,
+    row=i32,
+    step=i32,  # of its drive
+    route=(i32, 2),  # as in a SEAT
+    place=f32,
+    speed=f32,
+    label=(f32, LABEL.itemsize // 4),
+    command=i8,
+    labelled=i8,
+)
 _FRAME = record(rows=(i32, 2), lights=(i32, 2), map=i32, weather=i8, appearance=i32, step=i32)
 _ROW = record(state=(f32, 5), speed_before=f32, agent=i32)
 _AGENT = record(size=(f32, 3), look=i32, kind=i8)
@@ -40,6 +52,7 @@ class _Stored(NamedTuple):
     rows: Array
     agents: Array
     lights: Array
+    routes: Array
 
 
 class Replay:
@@ -49,11 +62,13 @@ class Replay:
     """
 
     def __init__(self, scenes: Sequence[Scene], batch: int, device: torch.device) -> None:
-        road_maps = list(dict.fromkeys(scene.road_map for scene in scenes))
+        road_maps = {
+            road_map: index for index, road_map in enumerate(dict.fromkeys(s.road_map for s in scenes))
+        }
         parts: list[_Stored] = []
         counts = np.zeros(len(_Stored._fields), int)
         for scene in scenes:
-            parts.append(_decode(scene, road_maps.index(scene.road_map), _Stored(*counts)))
+            parts.append(_decode(scene, road_maps[scene.road_map], _Stored(*counts)))
             counts += [len(table) for table in parts[-1]]
         stored = _Stored(
             *(np.concatenate(tables, dtype=tables[0].dtype) for tables in zip(*parts, strict=True))
@@ -61,15 +76,16 @@ class Replay:
         parts.clear()
         self.moments: np.ndarray = stored.moments
         lights = torch.from_numpy(np.append(stored.lights, i8(0))).to(device)
-        self._stored = _Stored(*(Table(table, device) for table in stored[:-1]), lights)  # type: ignore[call-arg]
-        self.world = World(road_maps, batch, int(np.diff(stored.frames["rows"]).max()), batch, device)
+        self.world = World(list(road_maps), batch, int(np.diff(stored.frames["rows"]).max()), batch, device)
+        self.world.routes = routes = torch.from_numpy(stored.routes).to(device)
+        self._stored = _Stored(*(Table(table, device) for table in stored[:-2]), lights, routes)  # type: ignore[call-arg]
         self.labels = Table.zeros(LABEL, batch, device)
         self._views = Table.zeros(VIEW, batch, device)
 
-    @property
-    def label_actions(self) -> np.ndarray:
-        """(moments, 2)."""
-        return np.ascontiguousarray(self.moments["label"]).view(LABEL)[:, 0]["action"]
+    def label(self, name: str) -> np.ndarray:
+        """(moments, values): a field of LABEL, flat."""
+        first = LABEL.fields[name][1] // 4  # type: ignore[index]
+        return self.moments["label"][:, first : first + LABEL[name].itemsize // 4]
 
     def show(self, views: np.ndarray) -> None:
         """`views` is (at most batch,) VIEW."""
@@ -123,16 +139,36 @@ def _decode(scene: Scene, map_index: int, before: _Stored) -> _Stored:
         scene.appearance_seed,
     )
 
-    parts = []
-    for drive in scene.drives:
-        own = np.flatnonzero(rows["agent"] == drive.agent + before.agents)[: drive.steps]
+    parts, routes, first_point = [], [], before.routes
+    now_at = np.empty_like(order)
+    now_at[order] = np.arange(len(order))
+    for seat, drive in enumerate(scene.drives):
+        own = now_at[scene.own_rows(seat)]
         labels, moments = np.zeros(drive.steps, LABEL), np.zeros(drive.steps, MOMENT)
         labels["action"], labels["path"], labels["pace"] = drive.label, drive.path, drive.pace
-        moments["frame"], moments["row"] = np.arange(drive.steps) + before.frames, own + before.rows
+        moments["step"], moments["labelled"] = (
+            np.arange(drive.steps),
+            1 if drive.labelled is None else drive.labelled,
+        )
+        moments["frame"], moments["row"] = (
+            moments["step"] + drive.first_step + before.frames,
+            own + before.rows,
+        )
+        routes.append(np.ascontiguousarray(drive.route[:, :2], f32))
+        moments["route"] = first_point, (first_point := first_point + len(drive.route))
+        _place_on_route(1, CPU, routes[-1], rows["state"][own], moments)
         moments["command"], moments["speed"] = drive.command, rows["state"][own, 4]
         moments["label"] = labels.view(f32).reshape(drive.steps, -1)
         parts.append(moments)
-    return _Stored(np.concatenate(parts, dtype=MOMENT), frames, rows, agents, lights.reshape(-1))
+    moments = np.concatenate(parts, dtype=MOMENT)
+    return _Stored(moments, frames, rows, agents, lights.reshape(-1), np.concatenate(routes))
+
+
+@kernel(item_us=5)
+def _place_on_route(_: int, line: Array, states: Array, moments: Array) -> None:
+    place = 0.0
+    for step in range(len(moments) if len(line) > 1 else 0):
+        moments[step].place = place = place_on(line, place, states[step, 0], states[step, 1])
 
 
 @kernel(item_us=1.5)
@@ -150,6 +186,7 @@ def _fill(
     moment = stored.moments[view.moment]
     frame, own = stored.frames[moment.frame], stored.rows[moment.row].state
     seat.world, seat.active, seat.command = world, 1, moment.command
+    seat.route[0], seat.route[1], seat.place = moment.route[0], moment.route[1], moment.place + view.ahead
     setting.map, setting.active, setting.step, setting.seats = frame.map, 1, frame.step, 1
     setting.weather = view.weather if view.appearance else frame.weather
     setting.appearance = view.appearance if view.appearance else frame.appearance
@@ -182,9 +219,9 @@ def _fill(
         label.path[index, 0], label.path[index, 1] = values[2 + 2 * index], values[3 + 2 * index]
     for index in range(3):
         label.pace[index] = values[2 + 2 * PATH_POINTS + index]
-    if view.left != 0 or view.turn != 0 or view.new_speed:
+    if view.left != 0 or view.turn != 0 or view.faster != 0 or view.ahead != 0:
         car = bodies[world, seat.agent]
+        roll(car, view.ahead, min(max(label.action[1], -MAX_CURVATURE), MAX_CURVATURE))
         place(car, car.x - view.left * car.sin, car.y + view.left * car.cos, car.z, car.heading + view.turn)
-        if view.new_speed:
-            car.speed = view.speed
-        shift_label(label, view.left, view.turn, car.speed)
+        car.speed = max(car.speed + view.faster, 0.0)
+        shift_label(label, view.left, view.turn, car.speed, car.speed - moment.speed, view.ahead)

@@ -6,7 +6,7 @@ import torch
 
 from drive_il.scene.scene import Control
 from drive_il.sensors.rig import Rig
-from drive_il.sim.driver import Driver, State, act
+from drive_il.sim.driver import Driver, State, act, attach
 from drive_il.sim.protocol import Episode, Simulator
 from drive_il.sim.recorder import Recorder
 
@@ -21,8 +21,7 @@ def rollout(
 ) -> None:
     """Play the episodes side by side to their ends. `on_ended` is told how many seats have just finished."""
     simulator.reset(episodes, driver.control)
-    if hasattr(driver, "attach"):
-        driver.attach(simulator)
+    attach(driver, simulator)
     world, rig = simulator.world, Rig(driver.sensors)
     seats = world.seats["active"].nonzero()[:, 0]
     actions = torch.zeros((*world.seats.shape, 2), device=world.device)
@@ -38,7 +37,7 @@ def rollout(
         chosen, state = act(driver, observation, state, first)
         actions[seats] = chosen
         if recorder:
-            recorder.note_actions(seats, chosen)
+            recorder.note_actions(seats, chosen, getattr(driver, "sharing", None))
         result = simulator.step(actions)
         if recorder:
             recorder.note_world(seats)

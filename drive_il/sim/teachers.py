@@ -27,6 +27,9 @@ class Teacher(Protocol):
 class OwnExpert:
     """The simulator's own, whose labels are there already: the rules in a town, the human in a log."""
 
+    def __init__(self, top_speed: float) -> None:
+        """Every teacher is told it, in m/s. This one has it from the simulator."""
+
     def attach(self, simulator: Simulator) -> None:
         pass
 

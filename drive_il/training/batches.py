@@ -1,11 +1,15 @@
 """Training batches, rendered on the spot from stored scenes."""
 
-from collections.abc import Mapping
-from typing import Protocol
+import functools
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 
+from drive_il.errors import UserError
+from drive_il.scene.scene import Drive, Scene
 from drive_il.scene.store import SceneStore
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs
@@ -15,7 +19,7 @@ from drive_il.world.weather import weather_index, weather_names
 
 ACCELERATION_BINS = (-1.5, -0.3, 0.3, 1.2)  # m/s²
 CURVATURE_BINS = (-0.03, 0.03)  # 1/m
-
+LEAST_PASS = 1 / 8  # over a block before the next is loaded; with less, loading would take most of the time
 
 Batch = tuple[Observation, Mapping[str, torch.Tensor]]
 
@@ -25,70 +29,142 @@ class BatchSource(Protocol):
         """An observation and its labels, as `Policy.losses` takes them. They depend on the seed and `number`."""
 
 
+class Lesson(NamedTuple):
+    """A scene with drives, before it is read."""
+
+    steps: int  # of driving, or in a log of all tracks: what it takes up of the pool
+    load: Callable[[], Scene]
+
+
+def lessons_of(store: SceneStore) -> list[Lesson]:
+    return [
+        Lesson(entry.seat_steps, functools.partial(store.__getitem__, index))
+        for index, entry in enumerate(store.entries)
+        if entry.seat_steps
+    ]
+
+
 class Batches:
     """Batch n depends on the seed and n alone, so a resumed run goes on exactly as it would have.
 
-    A store larger than the pool is cut into shuffled blocks, which take turns of about one pass each.
+    Lessons larger than the pool are cut into shuffled blocks, which take turns of about one pass each. A
+    sample is `window` consecutive steps, in as many consecutive rows.
     """
 
     def __init__(
-        self,
-        store: SceneStore,
-        sensors: SensorSpecs,
-        sampling: Sampling,
-        seed: int,
-        total: int,
-        device: torch.device,
-    ) -> None:
-        self.store, self.sampling, self.seed, self.device = store, sampling, seed, device
-        self.rig = Rig(sensors)
-        steps = np.array([entry.seat_steps for entry in store.entries])
-        order = np.random.default_rng([seed, 0]).permutation(np.flatnonzero(steps))
-        self._blocks = np.array_split(order, min(-(-steps.sum() // sampling.pool_steps), len(order)))
-        one_pass = steps.sum() // (len(self._blocks) * sampling.batch_size)
-        self._turn = max(1, min(one_pass, total // len(self._blocks)))
+        self, lessons: Sequence[Lesson], sensors: SensorSpecs, sampling: Sampling, seed: int, total: int,
+        device: torch.device, window: int = 1,
+    ) -> None:  # fmt: skip
+        self.lessons, self.sampling, self.seed, self.device = lessons, sampling, seed, device
+        self.rig, self.window = Rig(sensors), window
+        steps = sum(lesson.steps for lesson in lessons)
+        order = np.random.default_rng([seed, 0]).permutation(len(lessons))
+        self._blocks = np.array_split(order, min(-(-steps // sampling.pool_steps), len(order)))
+        one_pass = steps // (len(self._blocks) * sampling.batch_size * window)
+        self._turn = max(1, int(np.clip(total // len(self._blocks), LEAST_PASS * one_pass, one_pass)))
+        if (share := -(-total // self._turn) / len(self._blocks)) < 1:
+            print(f"{total} steps reach about {share:.0%} of the training scenes.", file=sys.stderr)
         self._loaded = -1
         self._weathers = [weather_index(name) for name in weather_names("train")]
 
-    def __getitem__(self, number: int) -> tuple[Observation, Mapping[str, torch.Tensor]]:
-        """An observation, and its labels: `action`, `path` and `pace`."""
+    def __getitem__(self, number: int) -> Batch:
+        """An observation, and its labels: `action`, `path`, `pace`, and in windows `labelled`."""
         self._load(number // self._turn % len(self._blocks))
-        replay = self._replay
-        replay.show(self._views(np.random.default_rng([self.seed, 1, number])))
+        replay, views = self._replay, self._views(np.random.default_rng([self.seed, 1, number]))
+        replay.show(views)
         labels = {name: replay.labels[name].clone() for name in ("action", "path", "pace")}
+        if self.window > 1:
+            labels["labelled"] = torch.from_numpy(replay.moments["labelled"][views["moment"]] > 0).to(
+                self.device
+            )
         return self.rig.observe(replay.world, augment=self.sampling.augment), labels
 
     def _load(self, block: int) -> None:
         if block == self._loaded:
             return
         self.__dict__.pop("_replay", None)  # so that two blocks are never in memory together
-        scenes = [self.store[int(index)] for index in self._blocks[block]]
-        self._replay, self._loaded = Replay(scenes, self.sampling.batch_size, self.device), block
-        moments = self._replay.moments
-        self._cumulative = np.cumsum(
-            balanced_weights(
-                moments["command"], moments["speed"], self._replay.label_actions, self.sampling.balance
+        for attempt in range(len(self._blocks)):  # a block may be all parked cars; the next then stands in
+            scenes = (
+                self.lessons[index].load() for index in self._blocks[(block + attempt) % len(self._blocks)]
             )
+            if driven := [scene for scene in scenes if any(map(self._has_window, scene.drives))]:
+                break
+        else:
+            raise UserError(f"The training scenes hold no labelled drive of {self.window} or more steps.")
+        self._replay, self._loaded = (
+            Replay(driven, self.sampling.batch_size * self.window, self.device),
+            block,
+        )
+        moments = self._replay.moments
+        self._ends = np.flatnonzero((moments["labelled"] > 0) & (moments["step"] >= self.window - 1))
+        kinds = (moments["command"], moments["speed"], self._replay.label("action"))
+        self._cumulative = np.cumsum(
+            balanced_weights(*(kind[self._ends] for kind in kinds), self.sampling.balance)
         )
         self._top_speed = float(moments["speed"].max())
 
+    def _has_window(self, drive: Drive) -> bool:
+        return drive.steps >= self.window and (
+            drive.labelled is None or drive.labelled[self.window - 1 :].any()
+        )
+
     def _views(self, rng: np.random.Generator) -> np.ndarray:
-        sampling, count = self.sampling, self.sampling.batch_size
+        sampling, count, replay = self.sampling, self.sampling.batch_size, self._replay
         views = np.zeros(count, VIEW)
-        views["moment"] = np.searchsorted(self._cumulative, rng.random(count) * self._cumulative[-1])
+        views["moment"] = ends = self._ends[
+            np.searchsorted(self._cumulative, rng.random(count) * self._cumulative[-1])
+        ]
         shifted = rng.random(count) < sampling.shift_share
         views["left"] = shifted * sampling.shift_metres * rng.triangular(-1, 0, 1, count)
         views["turn"] = shifted * np.radians(sampling.shift_degrees) * rng.triangular(-1, 0, 1, count)
         # A picture does not show speed. Cutting the tie between the two stops the policy from copying its
         # speedometer, which is how cloned drivers learn never to move off.
-        views["new_speed"] = rng.random(count) < sampling.new_speed_share
-        views["speed"] = self._top_speed * rng.uniform(-0.2, 1.05, count).clip(min=0)
+        changed = rng.random(count) < sampling.new_speed_share
+        any_speed = (
+            self._top_speed * rng.uniform(-0.2, 1.05, count).clip(min=0) - replay.moments["speed"][ends]
+        )
         if sampling.augment:
             views["weather"], views["appearance"] = (
                 rng.choice(self._weathers, count),
                 rng.integers(1, 2**31, count),
             )
+        # Only the rules can label any speed. Other labels hold near the speed and the place that were driven.
+        paced = replay.label("pace")[ends, 0] > 0
+        near_speed, near_place = rng.triangular(-1, 0, 1, (2, count))
+        views["faster"] = changed * np.where(paced, any_speed, sampling.shift_speed * near_speed)
+        views["ahead"] = (changed & ~paced) * sampling.shift_ahead_metres * near_place
+        views = views.repeat(self.window)
+        views["moment"] += np.tile(np.arange(1 - self.window, 1), count)
         return views
+
+
+class Mixture:
+    """Batches that are those of several sources, one after another."""
+
+    def __init__(self, sources: Sequence[BatchSource]) -> None:
+        self.sources = sources
+
+    def __getitem__(self, number: int) -> Batch:
+        observations, labels = zip(*(source[number] for source in self.sources), strict=True)
+        return _join(observations), _join(labels)
+
+
+def _join(parts: Sequence[Mapping[str, torch.Tensor]]) -> dict[str, torch.Tensor]:
+    return {
+        name: torch.cat([part[name] for part in parts])
+        for name in parts[0]
+        if all(name in part for part in parts)
+    }
+
+
+def share_out(batch_size: int, weights: Sequence[float]) -> list[int]:
+    """Samples for each source, in proportion to its weight."""
+    sizes = np.diff(np.rint(batch_size * np.cumsum([0, *weights]) / sum(weights))).astype(int).tolist()
+    if not all(sizes):
+        raise UserError(
+            f"A batch of {batch_size} has no room for every source at the weights {list(weights)}."
+        )
+    return sizes
 
 
 def balanced_weights(

@@ -57,7 +57,7 @@ class Validation(pl.Callback):
                 name: value.to("cpu", copy=True) for name, value in self.policy.state_dict().items()
             }
             self.curves["chosen_step"] = trainer.global_step
-        rounds.append({"step": trainer.global_step, **scores})
+        rounds.append({"step": trainer.global_step, **scores, **module.round_facts()})  # type: ignore[operator]
         self.run.write("curves", self.curves)
 
     def state_dict(self) -> dict[str, Any]:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from drive_il.scene.store import SceneStore
     from drive_il.sim.driver import Driver, SensorSpecs
 
+    AnyDriver = str | os.PathLike | Driver | Callable[..., Any]
+
 DEFAULT_SENSORS = {name: {"name": name} for name in ("vectors", "speed", "command")}
 
 
@@ -21,11 +23,27 @@ def _config(command: str, overrides: tuple[str, ...], settings: dict[str, Any]) 
     return compose(command, [f"out={fresh_folder}", *overrides, *as_overrides(settings)])
 
 
-def train(*overrides: str, **settings: Any) -> "Run":
-    """`train(experiment="quickstart", seed=1)`. Without `out`, it writes to a new folder under runs/."""
+def _seat(driver: Any, sensors: "SensorSpecs | None") -> "tuple[Any, Driver | None]":
+    """What to call it in the config; and it as a Driver, unless that name is all there is to it."""
+    from drive_il.sim.driver import FunctionDriver
+
+    if driver is None or isinstance(driver, str | os.PathLike):
+        return driver, None
+    label = f"{getattr(driver, '__name__', type(driver).__name__)} (from Python)"
+    return label, driver if hasattr(driver, "sensors") else FunctionDriver(driver, sensors or DEFAULT_SENSORS)
+
+
+def train(
+    *overrides: str, expert: "AnyDriver | None" = None, sensors: "SensorSpecs | None" = None, **settings: Any
+) -> "Run":
+    """`train(experiment="quickstart", seed=1)`. Without `out`, it writes to a new folder under runs/.
+
+    `expert` demonstrates and labels: a name, a run's folder, a Driver, or a function of `sensors` as in `evaluate`.
+    """
     from drive_il.workflows.train import train
 
-    return train(_config("train", overrides, settings))
+    label, seated = _seat(expert, sensors)
+    return train(_config("train", overrides, {**settings, "expert": label}), seated)
 
 
 def collect(*overrides: str, **settings: Any) -> "SceneStore":
@@ -36,21 +54,19 @@ def collect(*overrides: str, **settings: Any) -> "SceneStore":
 
 
 def evaluate(
-    driver: "str | os.PathLike | Driver | Callable[..., Any]",
+    driver: "AnyDriver",
     *overrides: str,
+    expert: "AnyDriver | None" = None,
     sensors: "SensorSpecs | None" = None,
     **settings: Any,
 ) -> "Run":
-    """Score `"expert"`, `"reckless"`, a run's folder, a Driver such as a policy, or a function.
+    """Score a driver's name such as `"expert"`, a run's folder, a Driver such as a policy, or a function.
 
     A function takes an observation of `sensors` (by default vectors, speed and command), each a tensor with
     a row per seat, and returns (seats, 2): acceleration in m/s², and curvature in 1/m.
     """
-    from drive_il.sim.driver import FunctionDriver
     from drive_il.workflows.evaluate import evaluate
 
-    if isinstance(driver, str | os.PathLike):
-        return evaluate(_config("evaluate", overrides, {**settings, "driver": driver}))
-    label = f"{getattr(driver, '__name__', type(driver).__name__)} (from Python)"
-    seated: Any = driver if hasattr(driver, "sensors") else FunctionDriver(driver, sensors or DEFAULT_SENSORS)
-    return evaluate(_config("evaluate", overrides, {**settings, "driver": label}), seated)
+    (label, seated), (expert_label, seated_expert) = _seat(driver, sensors), _seat(expert, sensors)
+    config = _config("evaluate", overrides, {**settings, "driver": label, "expert": expert_label})
+    return evaluate(config, seated, seated_expert)

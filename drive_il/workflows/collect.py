@@ -7,39 +7,45 @@ from pathlib import Path
 
 from drive_il.errors import UserError
 from drive_il.evaluation.suites import Purpose, town_episodes
+from drive_il.registry import names
 from drive_il.runs.folder import LOCK_FILE, RUN_FILE
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.store import SceneStore
 from drive_il.sim.driver import NoisyExpert
 from drive_il.sim.play import play_into
 from drive_il.sim.protocol import Episode
+from drive_il.sim.teachers import Taught, Teacher
 from drive_il.workflows.config import CollectConfig, Collecting
+from drive_il.workflows.experts import load_teacher
 from drive_il.workflows.setup import claim_run, simulator_maker, within_seconds
 from drive_il.workflows.towns import names_by_key, training_towns
 from drive_il.world.weather import weather_names
 
 
 def collect(config: CollectConfig) -> SceneStore:
-    if config.driver != "expert":
+    if config.driver in set(names("driver")) - set(names("teacher")):
         raise UserError(
-            f"Only driver=expert demonstrates. To record {config.driver}, use `drive-il evaluate`."
+            f"driver={config.driver} does not demonstrate. To record it, use `drive-il evaluate`."
         )
+    teacher, fingerprint = load_teacher(config, "driver", config.driver)
     road_maps = training_towns(config)
     episodes = demonstration_episodes(config, road_maps)
-    with claim_run("collect", config, episodes, train_towns=names_by_key(road_maps)) as run:
-        return demonstrate(config, episodes, run.path)
+    with claim_run(
+        "collect", config, episodes, train_towns=names_by_key(road_maps), driver=fingerprint
+    ) as run:
+        return demonstrate(config, teacher, episodes, run.path)
 
 
-def demonstration_episodes(config: Collecting, road_maps: Sequence[RoadMap]) -> list[Episode]:
+def demonstration_episodes(
+    config: Collecting, road_maps: Sequence[RoadMap], purpose: Purpose = Purpose.DEMONSTRATION
+) -> list[Episode]:
     wanted = config.demonstrations
     if not wanted.traffic:
         raise UserError("demonstrations.traffic needs at least one of empty, regular and dense.")
     refuse_test_weather(weather_names(wanted.weather), f"demonstrations.weather={wanted.weather}")
     seconds = min(wanted.seconds, config.budget.episode_seconds)
     worlds = math.ceil(min(config.hours, config.budget.hours) * 3600 / (wanted.seats * seconds) - 1e-9)
-    episodes = town_episodes(
-        road_maps, wanted.traffic, wanted.weather, worlds, Purpose.DEMONSTRATION, config.seed
-    )
+    episodes = town_episodes(road_maps, wanted.traffic, wanted.weather, worlds, purpose, config.seed)
     return within_seconds([replace(episode, seats=wanted.seats) for episode in episodes], seconds)
 
 
@@ -48,10 +54,16 @@ def refuse_test_weather(weathers: Iterable[str], source: str) -> None:
         raise UserError(f"{source}: {held_out[0]} is kept for testing, and may not be learned from.")
 
 
-def demonstrate(config: Collecting, episodes: Sequence[Episode], folder: Path) -> SceneStore:
+def demonstrate(
+    config: Collecting, teacher: Teacher, episodes: Sequence[Episode], folder: Path
+) -> SceneStore:
     store = SceneStore.open_for_writing(folder, beside=(RUN_FILE, LOCK_FILE))
     rate = config.demonstrations.steering_noise
     play_into(
-        store, simulator_maker(config), lambda batch: NoisyExpert(batch, rate), episodes, "Demonstrating"
+        store,
+        simulator_maker(config),
+        lambda batch: NoisyExpert(batch, rate, Taught(teacher)),
+        episodes,
+        "Demonstrating",
     )
     return store

@@ -1,6 +1,7 @@
 """From Hydra overrides to a checked, typed config, with Hydra's errors put plainly."""
 
 import difflib
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,10 +15,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from drive_il.errors import UserError, unknown
-from drive_il.workflows.config import LIMITS, SCHEMAS
+from drive_il.workflows.config import LIMITS, MAY_BE_NULL, PIXELS, SCHEMAS
 
 # Left bare, Hydra rejects `é`, `,` and `=` in these, and turns `2024_01` into a number.
-TEXT_KEYS = ("data", "towns", "map", "driver", "init", "out")
+TEXT_KEYS = ("data", "towns", "map", "driver", "expert", "init", "out")
 
 for _command, _schema in SCHEMAS.items():
     ConfigStore.instance().store(f"{_command}_schema", _schema)
@@ -30,13 +31,27 @@ def as_overrides(settings: Mapping[str, Any], prefix: str = "") -> list[str]:
         if isinstance(value, Mapping):
             overrides += as_overrides(value, f"{prefix}{key}.")
         elif value is not None:
-            text = (
-                os.fspath(value)
-                if isinstance(value, os.PathLike)
-                else str(list(value) if isinstance(value, tuple) else value)
+            overrides.append(
+                f"{prefix}{key}={_nested(value) if isinstance(value, list | tuple) else _text(value)}"
             )
-            overrides.append(f"{prefix}{key}={text}")
     return overrides
+
+
+def _text(value: Any) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _nested(value: Any) -> str:
+    """In Hydra's grammar."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{_nested(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_nested, value)) + "]"
+    return _quote(_text(value)) if isinstance(value, str | os.PathLike) else str(value)
+
+
+def _quote(text: str) -> str:
+    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
 
 
 def compose(command: str, overrides: Sequence[str]) -> Any:
@@ -47,10 +62,14 @@ def compose(command: str, overrides: Sequence[str]) -> Any:
     try:
         for key, (least, greatest) in LIMITS.items():
             value = OmegaConf.select(config, key, default=least)
-            if not (value is None and key == "expert_speed") and not (
+            if not (value is None and key in MAY_BE_NULL) and not (
                 isinstance(value, int | float) and least <= value <= greatest
             ):
                 raise UserError(f"{key} must be a number from {least:g} to {greatest:g}, not {value}.")
+        if config.get("pixels", "auto") not in PIXELS:
+            raise unknown("pixels", config.pixels, PIXELS)
+        if not all(0 < source.weight < math.inf for source in config.get("mix", ())):
+            raise UserError("Each weight in mix must be a number above 0.")
         return OmegaConf.to_object(config)
     except OmegaConfBaseException as error:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
@@ -80,18 +99,18 @@ def _quoted(override: str) -> str:
         return override
     if not value:
         raise UserError(f"{key}= needs a value.")
-    text = os.path.expanduser(value).replace("${", r"\${")  # noqa: PTH111  (it may not be a path)
-    return f"{key}={QuotedString(text, Quote.single).with_quotes()}"
+    return f"{key}={_quote(os.path.expanduser(value))}"  # noqa: PTH111  (it may not be a path)
 
 
 def _check_keys(command: str, overrides: Sequence[str]) -> None:
     """Name the nearest valid key or preset; Hydra would suggest adding the mistyped one with a plus."""
     loader = GlobalHydra.instance().config_loader()
-    groups = {
+    top = [
         group
         for group in hydra.compose(command, return_hydra_config=True).hydra.runtime.choices
         if "/" not in group
-    }
+    ]
+    groups = {*top, *(f"{group}/{inner}" for group in top for inner in loader.list_groups(group))}
     for override in overrides:
         if "=" not in override and not override.startswith("~"):
             raise UserError(f"'{override}' is not of the form key=value.")

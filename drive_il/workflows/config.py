@@ -15,6 +15,7 @@ class Budget:
     hours: float = 1e9
     steps: int = 10**12
     episodes: int = 10**9
+    rounds: int = 10**9
     episode_seconds: float = 1e8
 
 
@@ -53,11 +54,21 @@ class Testing(Common):
     traffic: str = "regular"
     weather: str = "test"
     episodes: int = 100
+    data: str | None = None  # a download or a store: to learn from, and for suite=logs to drive in
+    pixels: str = "auto"  # or recorded or rendered: what a camera is shown
+    expert: str = "expert"  # who labels, and is the fallback: expert, mpc, or a run's folder
+    fallback: bool = False  # test a second time, with the expert driving while the policy's monitor sounds
+
+
+@dataclass
+class Mixed:
+    data: str = MISSING
+    weight: float = 1.0  # of its share of each batch; that of `data` is 1
 
 
 @dataclass
 class Validation:
-    """Closed-loop driving in the training towns, after each round of training."""
+    """Closed-loop driving in the training towns or the validation scenes, after each round of training."""
 
     rounds: int = 3
     episodes: int = 32
@@ -72,12 +83,12 @@ class CollectConfig(Collecting):
 
 @dataclass
 class EvaluateConfig(Testing):
-    driver: str = MISSING  # expert, reckless, or a run's folder
+    driver: str = MISSING  # the name of a driver, or a run's folder
 
 
 @dataclass
 class TrainConfig(Collecting, Testing):
-    data: str | None = None  # a store to learn from, in place of fresh demonstrations
+    mix: list[Mixed] = field(default_factory=list)  # more to learn from
     init: str | None = None  # a run whose weights to start from
     steps: int = MISSING
     policy: dict[str, Any] = MISSING
@@ -87,6 +98,9 @@ class TrainConfig(Collecting, Testing):
 
 
 SCHEMAS = {"collect": CollectConfig, "evaluate": EvaluateConfig, "train": TrainConfig}
+
+PIXELS = ("auto", "recorded", "rendered")
+MAY_BE_NULL = ("expert_speed", "algorithm.critical", "algorithm.buffer")
 
 # The least and the greatest value of each number.
 LIMITS: dict[str, tuple[float, float]] = {
@@ -108,11 +122,28 @@ LIMITS: dict[str, tuple[float, float]] = {
     "sampling.shift_share": (0, 1),
     "sampling.shift_metres": (0, 4),
     "sampling.shift_degrees": (0, 90),
+    "sampling.shift_speed": (0, 30),
+    "sampling.shift_ahead_metres": (0, 20),
     "sampling.new_speed_share": (0, 1),
+    "sampling.mirror_share": (0, 1),
+    "sampling.pool_megabytes": (1, 10**6),
     "sampling.pool_steps": (1, 10**8),
     "policy.head.plan_weight": (0, 1000),
     "algorithm.learning_rate": (0, 10),
     "algorithm.weight_decay": (0, 10),
+    "algorithm.hours": (1e-4, 10_000),
+    "algorithm.critical": (0, 100),
+    "algorithm.buffer": (1e-3, 1000),
+    "algorithm.gate.first": (0, 1),
+    "algorithm.gate.decay": (0, 1),
+    "algorithm.gate.tolerance": (0, 100),
+    "algorithm.gate.hold_s": (0, 600),
+    "policy.monitor.tolerance": (0, 100),
+    "policy.monitor.probability": (0, 1),
+    "policy.monitor.spread": (0, 100),
+    "policy.monitor.members": (2, 100),
+    "suite.seconds": (4, 600),
+    "budget.rounds": (1, 10**9),
     "budget.hours": (1e-4, 1e9),
     "budget.steps": (1, 10**12),
     "budget.episodes": (1, 10**9),

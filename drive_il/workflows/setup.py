@@ -11,22 +11,36 @@ from drive_il.compute.device import pick_device
 from drive_il.registry import build, check
 from drive_il.runs.folder import Run, claim
 from drive_il.scene.scene import STEP_S
-from drive_il.sim.play import MakeSimulator
-from drive_il.sim.protocol import Episode
+from drive_il.sim.logs.episode import LogEpisode
+from drive_il.sim.logs.simulator import LogSimulator
+from drive_il.sim.play import AnyEpisode, MakeSimulator
+from drive_il.sim.protocol import Episode, Simulator
+from drive_il.workflows.compose import TEXT_KEYS
 from drive_il.workflows.config import Common
 from drive_il.world.roads import FAR
 from drive_il.world.routes import planner_of
 
 # They say where things are, not what they are. What they point to is identified by its content.
-_PLACES = ("out", "device", "towns", "map", "data", "init", "driver", "train_towns", "test_towns")
+_PLACES = (*TEXT_KEYS, "device", "mix", "train_towns", "test_towns")
 
 
 def simulator_maker(config: Common) -> MakeSimulator:
-    device, top_speed = pick_device(config.device), config.expert_speed / 3.6 if config.expert_speed else FAR
-    return lambda episodes: build("sim", config.sim, episodes=episodes, device=device, top_speed=top_speed)
+    device = pick_device(config.device)
+
+    def make(episodes: Sequence[Episode]) -> Simulator:
+        if logs := [episode for episode in episodes if isinstance(episode, LogEpisode)]:
+            return LogSimulator(logs, device)
+        return build("sim", config.sim, episodes=episodes, device=device, top_speed=top_speed(config))
+
+    return make
 
 
-def within_seconds(episodes: Sequence[Episode], seconds: float) -> list[Episode]:
+def top_speed(config: Common) -> float:
+    """The expert's, in m/s."""
+    return config.expert_speed / 3.6 if config.expert_speed else FAR
+
+
+def within_seconds(episodes: Sequence[AnyEpisode], seconds: float) -> list[AnyEpisode]:
     return [
         replace(episode, step_limit=min(episode.step_limit, round(seconds / STEP_S))) for episode in episodes
     ]
@@ -42,7 +56,8 @@ def claim_run(
     pick_device(config.device)
     check("sim", config.sim, "episodes", "device", "top_speed")
     for episode in episodes:
-        planner_of(episode.road_map).check_room(episode.seats + episode.vehicles)
+        if not isinstance(episode, LogEpisode):
+            planner_of(episode.road_map).check_room(episode.seats + episode.vehicles)
     settings = asdict(config)
     identity = {key: value for key, value in settings.items() if key not in _PLACES}
-    return claim(Path(config.out), command, settings, {**identity, **inputs})
+    return claim(Path(config.out), command, settings, {**identity, **inputs}, asdict(type(config)()))

@@ -1,115 +1,123 @@
-"""`train`: demonstrations, learning, a test in unseen towns, and the report."""
+"""`train`: demonstrations, learning, a test on what was held out, and the report."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+import time
+from typing import Any
 
 import torch
 
-import drive_il.algorithms.bc  # noqa: F401  (it registers itself)
+from drive_il.algorithms import bc, dagger  # noqa: F401  (they register themselves)
+from drive_il.algorithms.gates import Alarm
+from drive_il.algorithms.job import Job
 from drive_il.compute.device import pick_device
+from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError, unknown
-from drive_il.evaluation.scores import score, trips_of
-from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.models.policy import PARTS, SPEC_FILE, Policy, load_policy
-from drive_il.registry import build, check
+from drive_il.registry import build, check, lookup
 from drive_il.runs.folder import Run
-from drive_il.scene.roadmap import RoadMap
-from drive_il.scene.store import SceneStore
-from drive_il.sim.play import batches, play
-from drive_il.sim.protocol import Episode
-from drive_il.training.batches import Batches
-from drive_il.training.callbacks import Scores
+from drive_il.sim.driver import Driver
 from drive_il.training.fit import fit
-from drive_il.workflows.collect import demonstrate, demonstration_episodes, refuse_test_weather
 from drive_il.workflows.config import TrainConfig
-from drive_il.workflows.evaluate import make_suite, score_into, towns_of
-from drive_il.workflows.setup import claim_run, simulator_maker, within_seconds
-from drive_il.workflows.towns import names_by_key, training_towns
+from drive_il.workflows.course import Course
+from drive_il.workflows.data import has_camera, has_footage, open_lessons
+from drive_il.workflows.driving import DrivingCourse
+from drive_il.workflows.footage import FootageCourse, footage_options
+from drive_il.workflows.setup import claim_run
 
-TEST_SEED = 0  # the same for every run, and `evaluate`'s default, so that runs compare pair by pair
 
-
-def train(config: TrainConfig) -> Run:
-    store = _open_data(config.data) if config.data else None
-    road_maps = training_towns(config) if store is None else list(store.road_maps().values())
-    demonstrations = demonstration_episodes(config, road_maps) if store is None else []
-    validation, suite = _validation_episodes(config, road_maps), make_suite(config, TEST_SEED)
-    policy = _initial_policy(config, road_maps)
-    check("algorithm", config.algorithm, "policy", "batches", "steps")
-    inputs = {
-        "train_towns": names_by_key(road_maps),
-        "test_towns": towns_of(suite),
-        "data": store.fingerprint() if store is not None else None,
-        "init": policy.fingerprint() if config.init else None,
-    }
-    with claim_run("train", config, [*demonstrations, *validation, *suite.episodes], **inputs) as run:
+def train(config: TrainConfig, expert: Driver | None = None) -> Run:
+    """`expert`, if given, stands for the one that the config names."""
+    policy, earlier = _initial_policy(config)
+    course = _choose_course(config, policy, expert)
+    _check_algorithm(config, policy, course)
+    if earlier and earlier.pixels != course.pixels and config.pixels == "auto" and has_camera(policy.sensors):
+        raise UserError(
+            f"init={config.init} learned from {earlier.pixels} pictures, and these are {course.pixels}. "
+            f"If that is meant, add pixels={course.pixels}."
+        )
+    policy.learned_in, policy.pixels = policy.learned_in | course.learned_in, course.pixels
+    inputs = {**course.inputs, "init": earlier and earlier.fingerprint()}
+    with claim_run("train", config, course.episodes, **inputs) as run:
         if not (run.policy / SPEC_FILE).exists():
-            if store is None:
-                store = demonstrate(config, demonstrations, run.demonstrations)
-            _learn(config, policy, store, validation, run)
+            _learn(config, policy, course, run)
             policy.save(run.policy)
-        score_into(run, config, load_policy(run.policy), run.path.name, suite)
+        course.test(run)
     return run
 
 
-def _open_data(data: str) -> SceneStore:
-    """A store, or the demonstrations of an earlier run."""
-    within_run = Run(Path(data)).demonstrations
-    store = SceneStore(within_run if within_run.is_dir() else data)
-    if not any(entry.seat_steps for entry in store.entries):
-        raise UserError(f"{data} holds no demonstrations: none of its scenes has a drive.")
-    refuse_test_weather((entry.weather for entry in store.entries), data)
-    return store
-
-
-def _initial_policy(config: TrainConfig, road_maps: list[RoadMap]) -> Policy:
+def _initial_policy(config: TrainConfig) -> tuple[Policy, Policy | None]:
+    """With the one that `init` names. A monitor may be new: it only watches."""
     for key in set(config.policy) - set(PARTS):
         raise unknown("part of a policy", key, PARTS)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         try:
-            policy = Policy(config.policy, names_by_key(road_maps))
+            policy = Policy(config.policy)
         except (TypeError, ValueError, KeyError, RuntimeError) as error:  # PyTorch's, on a size that is none
             raise UserError(
                 f"The policy cannot be built from its settings: {str(error).splitlines()[0]}"
             ) from error
-    if config.init:
-        earlier = load_policy(config.init)
-        if earlier.spec != policy.spec:
-            raise UserError(
-                f"init={config.init} holds a policy whose settings differ from this experiment's."
-            )
-        policy.load_state_dict(earlier.state_dict())
-        policy.learned_in |= earlier.learned_in
-    return policy
-
-
-def _validation_episodes(config: TrainConfig, road_maps: Sequence[RoadMap]) -> list[Episode]:
-    wanted = config.validation
-    count = min(wanted.episodes, config.budget.episodes)
-    episodes = town_episodes(road_maps, [wanted.traffic], "train", count, Purpose.VALIDATION, seed=0)
-    # Short routes, so that a good driver finishes in the time.
-    short = [replace(episode, route_length=150.0, route_turns=1) for episode in episodes]
-    return within_seconds(short, min(wanted.seconds, config.budget.episode_seconds))
-
-
-def _learn(
-    config: TrainConfig, policy: Policy, store: SceneStore, validation: Sequence[Episode], run: Run
-) -> None:
-    device, make_simulator = pick_device(config.device), simulator_maker(config)
-    steps = min(config.steps, config.budget.steps)
-    rounds = min(config.validation.rounds, steps)
-    round_steps = -(-steps // rounds)
-    steps = rounds * round_steps
-
-    def validate() -> Scores:
-        return score(
-            trips_of(
-                scene.info for batch in batches(validation) for scene in play(make_simulator, policy, batch)
-            )
+    if not config.init:
+        return policy, None
+    earlier = load_policy(config.init)
+    differing = [name for name in PARTS if earlier.spec.get(name) != policy.spec.get(name)]
+    if set(differing) - {"monitor"}:
+        raise UserError(
+            f"init={config.init} holds a policy whose settings differ from this experiment's, in its "
+            f"{differing[0]}. Give the same policy= as it was trained with."
         )
+    weights = {
+        name: value for name, value in earlier.state_dict().items() if name.split(".")[0] not in differing
+    }
+    policy.load_state_dict(weights, strict=not differing)
+    policy.learned_in = dict(earlier.learned_in)
+    return policy, earlier
 
-    data = Batches(store, policy.sensors, config.sampling, config.seed, steps, device)
-    algorithm = build("algorithm", config.algorithm, policy=policy, batches=data, steps=steps)
-    fit(algorithm, policy, rounds, round_steps, validate, run, device)
+
+def _choose_course(config: TrainConfig, policy: Policy, expert: Driver | None) -> Course:
+    """A camera is served by recorded pictures where the data has them, unless rendered ones are asked for."""
+    if config.pixels == "recorded" and not (config.data and has_camera(policy.sensors)):
+        raise UserError("pixels=recorded needs data=PATH, and a policy with a camera.")
+    if config.data and has_camera(policy.sensors) and config.pixels != "rendered":
+        if config.pixels == "recorded" or has_footage(open_lessons(config.data)[0]):
+            sources = [(config.data, 1.0), *((source.data, source.weight) for source in config.mix)]
+            options = footage_options(policy.sensors)
+            return FootageCourse(config, [(open_store(path, options), weight) for path, weight in sources])
+        for source in config.mix:
+            if has_footage(open_lessons(source.data)[0]):
+                raise UserError(
+                    f"{source.data} has recorded pictures, and {config.data} has none. To render both, add "
+                    "pixels=rendered."
+                )
+    return DrivingCourse(config, policy, expert)
+
+
+def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> None:
+    check("algorithm", config.algorithm, "job")
+    algorithm: Any = lookup("algorithm", config.algorithm["name"])
+    if not isinstance(course, DrivingCourse) and (algorithm.needs_practice or config.fallback):
+        raise UserError(
+            f"{config.data} holds recorded pictures, in which a learner cannot drive beside an expert."
+        )
+    algorithm.check(config.algorithm, policy)
+    if config.fallback:
+        Alarm(policy)
+
+
+def _learn(config: TrainConfig, policy: Policy, course: Course, run: Run) -> None:
+    began, steps = time.monotonic(), min(config.steps, config.budget.steps)
+    rounds = min(config.validation.rounds, config.budget.rounds, steps)
+    round_steps = -(-steps // rounds)
+    practising = lookup("algorithm", config.algorithm["name"]).needs_practice  # type: ignore[attr-defined]
+    batches = course.batches(run, policy, round_steps * (1 if practising else rounds))
+    practice = course.practice(run, policy) if practising and isinstance(course, DrivingCourse) else None
+    job = Job(policy, rounds, round_steps, config.seed, batches, practice, began)
+    algorithm = build("algorithm", config.algorithm, job=job)
+    fit(
+        algorithm,
+        policy,
+        rounds,
+        round_steps,
+        lambda: course.validate(policy),
+        run,
+        pick_device(config.device),
+    )

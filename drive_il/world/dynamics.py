@@ -6,7 +6,7 @@ An action is acceleration (m/s²) and curvature (1/m, positive to the left) of t
 import math
 
 from drive_il.compute.kernel import helper
-from drive_il.compute.table import Record
+from drive_il.compute.table import Array, Record
 from drive_il.scene.scene import STEP_S
 
 REAR_AXLE_M = 1.42  # behind the middle
@@ -42,11 +42,16 @@ def advance(body: Record, acceleration: float, curvature: float, grip: float) ->
     if body.speed == 0:
         body.acceleration = 0.0
     if before + body.speed > 0:
-        _roll(body, 0.5 * (before + body.speed) * STEP_S, share * body.curvature)
+        roll(body, 0.5 * (before + body.speed) * STEP_S, share * body.curvature)
+
+
+def invert_lags(delivered: Array, wanted: Array) -> Array:
+    """The (..., 2) actions that take the actuators from what they have `delivered` to what is `wanted` next."""
+    return delivered + (wanted - delivered) / (_ENGINE_GAIN, _STEERING_GAIN)
 
 
 @helper
-def _roll(body: Record, distance: float, curvature: float) -> None:
+def roll(body: Record, distance: float, curvature: float) -> None:
     heading = body.heading + curvature * distance
     if abs(heading) > math.pi:
         heading -= math.copysign(2 * math.pi, heading)

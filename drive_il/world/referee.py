@@ -26,6 +26,8 @@ class Infraction(IntEnum):
     ROUTE_DEV = 6
     VEHICLE_BLOCKED = 7
     ROUTE_TIMEOUT = 8
+    COLLISIONS_NOT_AT_FAULT = 9  # this and the next are called only in logs
+    OFF_ROAD = 10
 
 
 class Ending(IntEnum):
@@ -36,6 +38,7 @@ class Ending(IntEnum):
     BLOCKED = 4
     TIMED_OUT = 5
     CUT_SHORT = 6  # by the episode's own limit of steps
+    LOG_ENDED = 7
 
 
 TRIP = record(
@@ -94,16 +97,16 @@ def judge(
         trip.far_off += gained
     if gained > 0 and _outside_lanes(body, pool, setting.map):
         if trip.outside == 0:
-            _note(trip, events, body, Infraction.OUTSIDE_ROUTE_LANES.value)
+            note(trip, events, body, Infraction.OUTSIDE_ROUTE_LANES.value)
         trip.outside += gained
     _check_collisions(trip, events, agent, bodies[: setting.agents], pool, setting.map)
     lines = pool.stop_lines[pool.bounds[setting.map].stop_lines : pool.bounds[setting.map + 1].stop_lines]
-    _check_signals(trip, events, body, lines, lights)
+    check_signals(trip, events, body, lines, lights)
     _check_ending(trip, events, body, progress, off_route)
 
 
 @helper
-def _note(trip: Record, events: Array, body: Record, kind: int) -> None:
+def note(trip: Record, events: Array, body: Record, kind: int) -> None:
     trip.counts[kind] += 1
     if trip.events < MAX_EVENTS:
         event = events[trip.events]
@@ -118,15 +121,15 @@ def _check_ending(trip: Record, events: Array, body: Record, progress: float, of
         trip.ending = Ending.ARRIVED
     elif off_route >= 30 or trip.far_off > 0.3 * trip.route_length:
         trip.ending = Ending.DEVIATED
-        _note(trip, events, body, Infraction.ROUTE_DEV.value)
+        note(trip, events, body, Infraction.ROUTE_DEV.value)
     elif progress >= trip.route_length:
         trip.ending = Ending.PASSED
     elif trip.standing_steps > BLOCKED_STEPS:
         trip.ending = Ending.BLOCKED
-        _note(trip, events, body, Infraction.VEHICLE_BLOCKED.value)
+        note(trip, events, body, Infraction.VEHICLE_BLOCKED.value)
     elif trip.steps * STEP_S > time_limit_s(trip.route_length):
         trip.ending = Ending.TIMED_OUT
-        _note(trip, events, body, Infraction.ROUTE_TIMEOUT.value)
+        note(trip, events, body, Infraction.ROUTE_TIMEOUT.value)
     elif trip.steps >= trip.step_limit:
         trip.ending = Ending.CUT_SHORT
 
@@ -194,11 +197,11 @@ def _collide(trip: Record, events: Array, body: Record, actor: int, kind: int) -
     if not (same_actor or same_spot):
         trip.hit, trip.hit_step, trip.hit_spot_holds = actor, trip.steps, 1
         trip.hit_spot[0], trip.hit_spot[1] = body.x, body.y
-        _note(trip, events, body, kind)
+        note(trip, events, body, kind)
 
 
 @helper
-def _check_signals(trip: Record, events: Array, body: Record, lines: Array, lights: Array) -> None:
+def check_signals(trip: Record, events: Array, body: Record, lines: Array, lights: Array) -> None:
     for index in range(len(lines)):
         line = lines[index]
         along, left = to_local(body.x - line.x, body.y - line.y, line.cos, line.sin)
@@ -219,7 +222,7 @@ def _check_signals(trip: Record, events: Array, body: Record, lines: Array, ligh
             )
             if in_tail and abs(left - back * sin) <= 0.8 * line.half_width:
                 trip.last_light = line.signal + 1
-                _note(trip, events, body, Infraction.RED_LIGHT.value)
+                note(trip, events, body, Infraction.RED_LIGHT.value)
 
 
 @helper
@@ -235,4 +238,4 @@ def _check_stop_sign(
     elif along > 1 and trip.stop_sign == line.signal + 1:
         trip.stop_sign = 0
         if trip.stopped == 0:
-            _note(trip, events, body, Infraction.STOP_INFRACTION.value)
+            note(trip, events, body, Infraction.STOP_INFRACTION.value)

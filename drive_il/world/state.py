@@ -51,6 +51,8 @@ SEAT = record(
     agent=i32,
     active=i8,
     command=i8,  # Command
+    route=(i32, 2),  # a range of World.routes
+    place=f32,  # along it, counted in points
 )
 
 
@@ -66,3 +68,11 @@ class World:
         self.seats = Table.zeros(SEAT, seats, device)
         signals = max(1, *(len(road_map.signals) for road_map in road_maps))
         self.lights = torch.zeros((worlds, signals), dtype=torch.int8, device=device)  # Light
+        self.routes = torch.zeros((1, 2), device=device)  # x and y of the seats' routes, a metre apart
+
+    def set_routes(self, lines: Sequence[np.ndarray | None]) -> None:
+        """For each seat, its (points, 3) route or None."""
+        flat = [np.zeros((0, 2), f32) if line is None else line[:, :2] for line in lines]
+        edges = torch.tensor([0, *map(len, flat)]).cumsum(dim=0)
+        self.seats["route"][:] = torch.stack([edges[:-1], edges[1:]], dim=1)
+        self.routes = torch.from_numpy(np.concatenate([*flat, np.zeros((1, 2), f32)])).to(self.device)

@@ -77,7 +77,7 @@ def test_a_shifted_view_is_labelled_to_steer_back(approach, amount, side):
 
 def test_another_speed_is_labelled_by_the_road_ahead(approach):
     def acceleration(moment, speed):
-        approach.show(view(moment, speed=speed, new_speed=1))
+        approach.show(view(moment, faster=speed - approach.moments["speed"][moment]))
         return approach.labels["action"][0, 0]
 
     assert acceleration(40, 0) > 2  # at rest on an open road: move off
@@ -86,7 +86,7 @@ def test_another_speed_is_labelled_by_the_road_ahead(approach):
 
 def test_the_same_speed_gives_the_same_label(approach):
     for moment in range(0, 400, 13):
-        approach.show(view(moment, speed=approach.moments["speed"][moment], new_speed=1))
+        approach.show(view(moment, faster=1e-6))
         assert approach.labels["action"][0].tolist() == pytest.approx(
-            approach.label_actions[moment], abs=1e-4
+            approach.label("action")[moment], abs=1e-4
         )

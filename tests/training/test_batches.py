@@ -9,7 +9,7 @@ from drive_il.sim.driver import Expert, NoisyExpert
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
 from drive_il.sim.play import play
 from drive_il.sim.protocol import Episode
-from drive_il.training.batches import Batches, balanced_weights
+from drive_il.training.batches import Batches, balanced_weights, lessons_of
 from drive_il.training.sampling import Sampling
 from drive_il.world.weather import WEATHERS
 
@@ -24,7 +24,7 @@ def store(tmp_path_factory):
 
 
 def batches(store, seed=0, **sampling):
-    return Batches(store, {"front": CAMERA}, Sampling(batch_size=50, **sampling), seed, 100, CPU)
+    return Batches(lessons_of(store), {"front": CAMERA}, Sampling(batch_size=50, **sampling), seed, 100, CPU)
 
 
 def test_a_batch_depends_on_the_seed_and_its_number_alone(store):

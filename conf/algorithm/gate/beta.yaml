@@ -1,0 +1,3 @@
+name: beta
+first: 0.5
+decay: 0.5

@@ -1,0 +1,37 @@
+"""What an algorithm is handed to work with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from drive_il.models.policy import Policy
+from drive_il.sim.play import MakeSimulator
+from drive_il.sim.protocol import Episode
+from drive_il.sim.teachers import Teacher
+from drive_il.training.batches import BatchSource, Lesson
+
+
+@dataclass(frozen=True)
+class Practice:
+    """Somewhere for a learner to drive, with an expert beside it."""
+
+    make_simulator: MakeSimulator
+    teacher: Teacher
+    episodes: Callable[
+        [int, float], Sequence[Episode]
+    ]  # a round's own, given its number and hours of driving
+    lessons: Sequence[Lesson]  # the demonstrations that it starts from
+    labels: int  # the expert's, in those
+    batches: Callable[[Sequence[Lesson], int], BatchSource]  # of any lessons, for a number of steps
+    folder: Path  # for a store of its rollouts
+
+
+@dataclass(frozen=True)
+class Job:
+    policy: Policy
+    rounds: int  # each is one of Lightning's epochs
+    round_steps: int
+    seed: int
+    batches: BatchSource  # of the demonstrations
+    practice: Practice | None  # None where the data cannot be driven in
+    began: float  # by time.monotonic, before any demonstration

@@ -1,0 +1,112 @@
+"""`suite=logs`: take a logged vehicle's seat, and be scored beside the human who had it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from drive_il.datasets.splits import Portion
+from drive_il.errors import UserError
+from drive_il.evaluation.suites import Suite
+from drive_il.scene.scene import STEP_S
+from drive_il.scene.store import SceneStore
+from drive_il.sim.driver import ConstantVelocity
+from drive_il.sim.logs.episode import LogEpisode
+from drive_il.sim.logs.log import LEAST_DISTANCE_M, Log
+from drive_il.sim.logs.simulator import LogSimulator
+from drive_il.sim.play import batches
+from drive_il.sim.rollout import rollout
+from drive_il.world.referee import Infraction
+
+HISTORY_STEPS = 10  # of a track go by before its seat is taken, as in Waymo's own benchmarks
+SHORTEST_STEPS = 40
+_FAULTS = [kind for kind in Infraction if kind.name.startswith("COLLISIONS")]
+
+
+@dataclass(frozen=True)
+class LogSuite(Suite):
+    episodes: Sequence[LogEpisode]
+    fingerprint: str = ""  # of its data
+    # Of the moving vehicles that were looked at: `brief` (not seen well for long enough), `overlap`, `off_road`.
+    left_out: Counter[str] = field(default_factory=Counter)
+
+
+def log_suite(
+    store: SceneStore, portions: Sequence[Portion], count: int, seed: int, seconds: float, reacting: bool
+) -> LogSuite:
+    """Up to `count` episodes, spread over as many scenes as can be. Each has one seat."""
+    rng, left_out = np.random.default_rng([seed, 4]), Counter[str]()
+    episodes: list[LogEpisode] = []
+    for done, index in enumerate(rng.permutation(len(portions))):
+        portion, wanted = (
+            portions[index],
+            len(episodes) + -(-(count - len(episodes)) // (len(portions) - done)),
+        )
+        if len(episodes) == count:
+            break
+        if (scene := store.scene(portion.scene, cameras=())).tracks is None:
+            continue
+        log = Log(scene)
+        stints = log.stints_between(portion.start, portion.end)
+        waiting = rng.permutation(_excerpts(log, stints, round(seconds / STEP_S)))
+        left_out["brief"] += len(np.unique(stints["agent"])) - len(waiting)
+        while len(waiting) and (room := wanted - len(episodes)):
+            episodes += _cleanly_logged(
+                [LogEpisode.of(log, stint[None], reacting) for stint in waiting[:room]], left_out
+            )
+            waiting = waiting[room:]
+    if not episodes:
+        causes = ", ".join(
+            f"{cause.replace('_', ' ')} {number}" for cause, number in left_out.items() if number
+        )
+        raise UserError(
+            f"None of the {len(portions)} scenes has a vehicle to drive: one that is seen well for "
+            f"{(HISTORY_STEPS + SHORTEST_STEPS) * STEP_S:g} s, moves, and neither overlaps another nor leaves the "
+            f"road. Left out: {causes or 'none'}."
+        )
+    sources = ", ".join(dict.fromkeys(episode.condition for episode in episodes))
+    title = f"Logs of {sources}, others {'reacting' if reacting else 'replayed'}"
+    return LogSuite(title, episodes, _caveats(episodes, left_out), store.fingerprint(), left_out)
+
+
+def _excerpts(log: Log, stints: np.ndarray, most_steps: int) -> np.ndarray:
+    """For each driver, the start of its longest stint, if that is long enough and moves."""
+    stints = stints[np.argsort(-stints["steps"], kind="stable")]
+    stints = stints[np.unique(stints["agent"], return_index=True)[1]]
+    stints = stints[stints["steps"] >= HISTORY_STEPS + SHORTEST_STEPS]
+    for name in ("first_step", "first_row"):
+        stints[name] += HISTORY_STEPS
+    stints["steps"] = np.minimum(stints["steps"] - HISTORY_STEPS, most_steps + 1)
+    distance = log.motion.rows["distance"]
+    driven = distance[stints["first_row"] + stints["steps"] - 1] - distance[stints["first_row"]]
+    return stints[driven >= LEAST_DISTANCE_M]
+
+
+def pinned(episodes: Sequence[LogEpisode]) -> list[LogEpisode]:
+    """The episodes just as they were logged, whatever the driver does."""
+    return [replace(episode, pinned=True, reacting=False) for episode in episodes]
+
+
+def _cleanly_logged(episodes: list[LogEpisode], left_out: Counter[str]) -> list[LogEpisode]:
+    """Those in which the logged track itself would not fail."""
+    counts = []
+    for batch in batches(pinned(episodes)):
+        simulator = LogSimulator(batch)
+        rollout(simulator, ConstantVelocity(), batch)
+        counts.append(simulator.verdicts()[0]["counts"])
+    faults = np.concatenate(counts)
+    overlap, off_road = faults[:, _FAULTS].any(axis=1), faults[:, Infraction.OFF_ROAD] > 0
+    left_out.update(overlap=int(overlap.sum()), off_road=int((off_road & ~overlap).sum()))
+    return [episode for episode, faulty in zip(episodes, overlap | off_road, strict=True) if not faulty]
+
+
+def _caveats(episodes: Sequence[LogEpisode], left_out: Counter[str]) -> list[str]:
+    maps = {episode.road_map for episode in episodes}
+    notes = [
+        f"Left out: {left_out['overlap']} tracks that overlap another in the log itself, {left_out['off_road']} that "
+        f"leave the road in it, and {left_out['brief']} that are seen well, or move, too briefly."
+    ]
+    if blank := sum(not len(road_map.lanes) for road_map in maps):
+        notes.append(f"{blank} of {len(maps)} maps have no lanes, so nothing counts as off the road there.")
+    return notes

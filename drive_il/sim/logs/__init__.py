@@ -1,0 +1,1 @@
+"""Learning from logs, and driving in them."""

@@ -1,0 +1,64 @@
+"""An episode in a log: some of its drivers give up their seats for a while."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from drive_il.sim.logs.log import Log
+from drive_il.sim.logs.routes import Guide, guides_of
+from drive_il.sim.protocol import Episode
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LogEpisode(Episode):
+    source: Log
+    stints: np.ndarray  # (seats,) STINT, which all begin at one step
+    guides: tuple[Guide, ...]
+    reacting: bool = False  # other vehicles brake for those who have left their logs
+    pinned: bool = False  # the seats' cars stay on their tracks, whatever their drivers do
+    route_length: float = 0.0  # nothing is asked of the routes: they are the humans'
+    route_turns: int = 0
+
+    @classmethod
+    def of(cls, log: Log, stints: np.ndarray, reacting: bool = False) -> "LogEpisode":
+        scene = log.scene
+        guides = tuple(guides_of(scene.road_map, [log.rows_of(stint) for stint in stints]))
+        common: dict[str, Any] = {"weather": scene.weather, "condition": scene.source, "seats": len(stints)}
+        return cls(scene.road_map, 0, **common, source=log, stints=stints, guides=guides, reacting=reacting)
+
+    @property
+    def first_step(self) -> int:
+        return int(self.stints["first_step"][0])
+
+    @functools.cached_property
+    def cast(self) -> np.ndarray:
+        """(agents,) the span in each slot: those with seats, and then all others that the episode sees."""
+        _, first, count = self.source.motion.spans.T
+        seen = (first < self.first_step + self.stints["steps"].max()) & (first + count > self.first_step)
+        return np.concatenate([self.stints["span"], np.setdiff1d(np.flatnonzero(seen), self.stints["span"])])
+
+    @property
+    def agents(self) -> int:
+        return len(self.cast)
+
+    @property
+    def name(self) -> str:
+        return f"{self.source.scene.id}-{self.agent_id(0)}-{self.first_step}"
+
+    @property
+    def group(self) -> str:
+        return self.condition
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {
+            **super().facts,
+            "log": self.source.scene.id,
+            "agent": self.agent_id(0),
+            "first_step": self.first_step,
+        }
+
+    def agent_id(self, slot: int) -> str:
+        return self.source.tracks.ids[self.source.motion.spans[self.cast[slot], 0]]

@@ -1,0 +1,50 @@
+"""A logged scene made ready to learn from and to drive in: smooth motion, and who is fit to be the ego."""
+
+import numpy as np
+
+from drive_il.compute.table import record
+from drive_il.scene.geometry import count_off
+from drive_il.scene.scene import AgentKind, Scene
+from drive_il.world.motion import motion_of
+
+i32 = np.int32
+
+SHORTEST_STINT_STEPS = 20
+LEAST_DISTANCE_M = 5.0  # a vehicle that goes less far may be parked, and shows no route
+
+# A stretch of a vehicle's span in which all of its rows are sound.
+STINT = record(agent=i32, span=i32, first_step=i32, steps=i32, first_row=i32)
+
+
+class Log:
+    def __init__(self, scene: Scene) -> None:
+        assert scene.tracks is not None
+        self.scene, self.tracks = scene, scene.tracks
+        self.motion = motion_of(scene.tracks, scene.smoothing_s)
+        self.stints = self._find_stints()
+
+    def rows_of(self, stint: np.void) -> np.ndarray:
+        return self.motion.rows[stint["first_row"] : stint["first_row"] + stint["steps"]]
+
+    def stints_between(self, start: float, end: float) -> np.ndarray:
+        """Those of the drivers between two shares of all, in their order of entry."""
+        stints = self.stints[np.argsort(self.stints["first_step"], kind="stable")]
+        drivers = list(dict.fromkeys(stints["agent"].tolist()))
+        return stints[
+            np.isin(stints["agent"], drivers[round(start * len(drivers)) : round(end * len(drivers))])
+        ]
+
+    def _find_stints(self) -> np.ndarray:
+        spans, rows = self.motion.spans, self.motion.rows
+        span, rank = count_off(spans[:, 2])
+        fit = (rows["sound"] > 0) & np.isin(self.tracks.kind, (AgentKind.CAR, AgentKind.TRUCK))[
+            spans[span, 0]
+        ]
+        first = np.flatnonzero((rank == 0) | (fit != np.roll(fit, 1)))
+        steps = np.diff(first, append=len(rows))
+        distance = rows["distance"][first + steps - 1] - rows["distance"][first]
+        kept = fit[first] & (steps >= SHORTEST_STINT_STEPS) & (distance >= LEAST_DISTANCE_M)
+        stints, first = np.zeros(kept.sum(), STINT), first[kept]
+        stints["span"], stints["first_row"], stints["steps"] = span[first], first, steps[kept]
+        stints["agent"], stints["first_step"] = spans[span[first], 0], spans[span[first], 1] + rank[first]
+        return stints

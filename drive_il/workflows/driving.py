@@ -1,0 +1,153 @@
+"""The courses that can be driven: towns with an expert's demonstrations, and logs with their humans'."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from drive_il.algorithms.job import Practice
+from drive_il.compute.device import pick_device
+from drive_il.datasets.splits import Portion, split_scenes
+from drive_il.evaluation.logs import log_suite
+from drive_il.evaluation.scores import score, trips_of
+from drive_il.evaluation.suites import Purpose, town_episodes
+from drive_il.models.policy import Policy, load_policy
+from drive_il.runs.folder import Run
+from drive_il.scene.scene import Scene
+from drive_il.sim.driver import Driver
+from drive_il.sim.logs.demonstrations import demonstrate as demonstrate_log
+from drive_il.sim.play import batches, play
+from drive_il.sim.protocol import Episode
+from drive_il.training.batches import Batches, BatchSource, Lesson, Mixture, lessons_of, share_out
+from drive_il.training.callbacks import Scores
+from drive_il.workflows.collect import demonstrate, demonstration_episodes, refuse_test_weather
+from drive_il.workflows.config import TrainConfig
+from drive_il.workflows.data import open_lessons, require_tracks, source_keys, was_driven_in_towns
+from drive_il.workflows.experts import load_teacher
+from drive_il.workflows.scoring import score_into, towns_of
+from drive_il.workflows.setup import simulator_maker, within_seconds
+from drive_il.workflows.suites import make_suite
+from drive_il.workflows.towns import names_by_key, training_towns
+
+TEST_SEED = 0  # the same for every run, and `evaluate`'s default, so that runs compare pair by pair
+LOG_SECONDS = 10.0  # of an episode of validation or practice in a log
+
+
+class _Data:
+    """What one path has to teach. Of logs, that is their training split."""
+
+    def __init__(self, path: str) -> None:
+        self.stores = open_lessons(path)
+        self.in_towns = was_driven_in_towns(self.stores[0])
+        self.fingerprint = "+".join(store.fingerprint() for store in self.stores)
+        require_tracks(self.stores[0], path)
+        if self.in_towns:
+            refuse_test_weather((entry.weather for store in self.stores for entry in store.entries), path)
+            self.lessons = [lesson for store in self.stores for lesson in lessons_of(store)]
+            self.road_maps = list(self.stores[0].road_maps().values())
+            self.learned_in = names_by_key(self.road_maps)
+        else:
+            self.splits, self.learned_in = split_scenes(self.stores[0].entries), source_keys(self.stores[0])
+            self.lessons = [lesson for lesson in map(self._lesson, self.splits["train"]) if lesson.steps]
+
+    def _lesson(self, portion: Portion) -> Lesson:
+        return Lesson(
+            self.stores[0].entries[portion.scene].track_rows, functools.partial(self._demonstrate, portion)
+        )
+
+    def _demonstrate(self, portion: Portion) -> Scene:
+        return demonstrate_log(self.stores[0].scene(portion.scene, cameras=()), portion.start, portion.end)
+
+    def log_episodes(self, split: str, count: int, seed: int) -> Sequence[Episode]:
+        return log_suite(
+            self.stores[0], self.splits[split], count, seed, LOG_SECONDS, reacting=False
+        ).episodes
+
+
+class DrivingCourse:
+    """Without `data`, the expert demonstrates in the training towns. What is mixed in is only learned from."""
+
+    pixels = "rendered"
+
+    def __init__(self, config: TrainConfig, policy: Policy, expert: Driver | None) -> None:
+        self.config, self.make_simulator = config, simulator_maker(config)
+        self.teacher, teacher_key = load_teacher(config, "expert", config.expert, expert)
+        self.data = data = _Data(config.data) if config.data else None
+        self.mixed = [_Data(source.data) for source in config.mix]
+        self.in_towns = data is None or data.in_towns
+        self.road_maps = training_towns(config) if data is None else data.road_maps if self.in_towns else []
+        self.learned_in = names_by_key(self.road_maps)
+        for source in filter(None, [data, *self.mixed]):
+            self.learned_in |= source.learned_in
+        self.shares = share_out(config.sampling.batch_size, [1.0, *(source.weight for source in config.mix)])
+        self.demonstrations = demonstration_episodes(config, self.road_maps) if data is None else []
+        self.validation = self._validation_episodes()
+        self.suite = make_suite(config, TEST_SEED, policy.learned_in | self.learned_in)
+        self.episodes = [*self.demonstrations, *self.validation, *self.suite.episodes]
+        self.inputs: dict[str, Any] = {
+            "train_towns": names_by_key(self.road_maps),
+            "test_towns": towns_of(self.suite),
+            "data": data and data.fingerprint,
+            "mix": [
+                [source.fingerprint, share] for source, share in zip(self.mixed, self.shares[1:], strict=True)
+            ],
+            "expert": teacher_key,
+        }
+
+    def _validation_episodes(self) -> Sequence[Episode]:
+        wanted, budget = self.config.validation, self.config.budget
+        count = min(wanted.episodes, budget.episodes)
+        if self.data is not None and not self.in_towns:
+            episodes = self.data.log_episodes("validation", count, seed=0)
+        else:
+            episodes = town_episodes(
+                self.road_maps, [wanted.traffic], "train", count, Purpose.VALIDATION, seed=0
+            )
+            # Short routes, so that a good driver finishes in the time.
+            episodes = [replace(episode, route_length=150.0, route_turns=1) for episode in episodes]
+        return within_seconds(episodes, min(wanted.seconds, budget.episode_seconds))
+
+    def _lessons(self, run: Run) -> list[Lesson]:
+        if self.data is not None:
+            return self.data.lessons
+        return lessons_of(demonstrate(self.config, self.teacher, self.demonstrations, run.demonstrations))
+
+    def _batches(self, policy: Policy, lessons: Sequence[Lesson], steps: int) -> BatchSource:
+        config, device = self.config, pick_device(self.config.device)
+        sources = [
+            Batches(
+                own, policy.sensors, replace(config.sampling, batch_size=share), config.seed + (number << 32), steps,
+                device, policy.window,
+            )
+            for number, (own, share) in enumerate(zip([lessons, *(data.lessons for data in self.mixed)], self.shares, strict=True))
+        ]  # fmt: skip
+        return Mixture(sources) if self.mixed else sources[0]
+
+    def batches(self, run: Run, policy: Policy, steps: int) -> BatchSource:
+        return self._batches(policy, self._lessons(run), steps)
+
+    def practice(self, run: Run, policy: Policy) -> Practice:
+        lessons = self._lessons(run)
+        labels = sum(lesson.steps for lesson in lessons) if self.in_towns else 0
+        batches = functools.partial(self._batches, policy)
+        return Practice(
+            self.make_simulator, self.teacher, self._practice_episodes, lessons, labels, batches, run.rollouts
+        )
+
+    def _practice_episodes(self, number: int, hours: float) -> Sequence[Episode]:
+        config, seed = self.config, self.config.seed + (number << 32)
+        if self.data is None or self.in_towns:
+            return demonstration_episodes(
+                replace(config, hours=hours, seed=seed), self.road_maps, Purpose.PRACTICE
+            )
+        count = max(round(min(hours, config.budget.hours) * 3600 / LOG_SECONDS), 1)
+        return within_seconds(self.data.log_episodes("train", count, seed), config.budget.episode_seconds)
+
+    def validate(self, policy: Policy) -> Scores:
+        scenes = (
+            scene for batch in batches(self.validation) for scene in play(self.make_simulator, policy, batch)
+        )
+        return score(trips_of(scene.info for scene in scenes))
+
+    def test(self, run: Run) -> None:
+        score_into(run, self.config, load_policy(run.policy), run.path.name, self.suite, self.teacher)

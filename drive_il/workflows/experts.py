@@ -1,0 +1,55 @@
+"""Which driver or teacher a config names."""
+
+import copy
+import uuid
+from pathlib import Path
+
+from drive_il.compute.device import pick_device
+from drive_il.errors import UserError
+from drive_il.models.policy import Policy, load_policy
+from drive_il.registry import build, names
+from drive_il.sim.driver import Driver
+from drive_il.sim.mpc import MpcTeacher  # noqa: F401  (it registers itself)
+from drive_il.sim.teachers import DriverTeacher, Taught, Teacher
+from drive_il.workflows.config import Common
+from drive_il.workflows.setup import top_speed
+
+
+def load_driver(config: Common, name: str) -> Driver:
+    if name in names("driver"):
+        return build("driver", {"name": name})
+    if name in names("teacher"):
+        return Taught(load_teacher(config, "driver", name)[0])
+    return _saved_policy("driver", name, {*names("driver"), *names("teacher")})
+
+
+def load_teacher(config: Common, key: str, name: str, given: Driver | None = None) -> tuple[Teacher, str]:
+    """The teacher that the setting `key` names, or else that is `given`; and its fingerprint."""
+    if given is None and name in names("teacher"):
+        return build("teacher", {"name": name}, top_speed=top_speed(config)), name
+    driver = given or _saved_policy(key, name, set(names("teacher")))
+    if isinstance(driver, Policy) and driver.pixels == "recorded":
+        raise UserError(
+            f"{key}={name} learned from recorded pictures, so it cannot teach from rendered ones."
+        )
+    return DriverTeacher(ready_to_drive(driver, config)), fingerprint(driver, name)
+
+
+def _saved_policy(key: str, name: str, others: set[str]) -> Policy:
+    if not Path(name).exists():
+        raise UserError(f"{key}={name} is neither a run's folder nor one of: {', '.join(sorted(others))}.")
+    return load_policy(name)
+
+
+def fingerprint(driver: Driver, name: str) -> str:
+    """Nothing tells one function from another, so their runs never resume."""
+    if isinstance(driver, Policy):
+        return driver.fingerprint()
+    return name if name in (*names("driver"), *names("teacher")) else uuid.uuid4().hex
+
+
+def ready_to_drive(driver: Driver, config: Common) -> Driver:
+    """A policy is copied, so that the caller's stays on its device and in its mode."""
+    return (
+        copy.deepcopy(driver).to(pick_device(config.device)).eval() if isinstance(driver, Policy) else driver
+    )
