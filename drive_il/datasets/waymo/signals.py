@@ -92,7 +92,7 @@ def _widest(across: np.ndarray, feet: np.ndarray) -> np.ndarray:
 
 
 def _signs(feet: np.ndarray, ties: np.ndarray, lanes: Lanes, units: np.ndarray) -> _Found:
-    """`ties` are (n, 2) signs and their lanes. A sign holds a lane at its start, unless it stands at its end."""
+    """`ties` are (n, 2) signs and their lanes. A sign holds a lane at its start, unless it is by its end."""
     centres = lanes.centres
     untied = np.flatnonzero(np.bincount(ties[:, 0], minlength=len(feet)) == 0)
     sign, lane = _lanes_beside(feet[untied], lanes, units)
