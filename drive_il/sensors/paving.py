@@ -14,6 +14,7 @@ from drive_il.sensors.strips import essential, only, strips
 TOLERANCE_M = np.array([0.06, 0.06, 0.04, 0.1], np.float32)  # of x, y, z and width: above a survey's noise
 KERB_STEP_M = 8.0  # short enough that triangles keep to the kerbs, without being told to
 WIDEST_M = 60.0  # of a triangle; a longer one bridges roads that the map cuts off
+SLIVER_M = 0.005
 STEP_UP_M, STEEPEST = 1.5, 0.15  # a triangle that rises by more joins two decks
 
 
@@ -43,11 +44,18 @@ class Paving:
         """What the bird's-eye view draws."""
         driven = np.isin(self.road_map.lanes.kind, (LaneKind.DRIVING, LaneKind.PARKING))
         road = np.concatenate([self.lanes(OVERLAP_M, driven), self.triangles])
-        return join_faces(
+        areas = join_faces(
             make_faces(road, Material.ROAD, Tag.ROAD, one_sided=False, layer=Layer.ROAD),
-            line_faces(self.paint),
             crossing_areas(self.road_map.crossings),
         )
+        return join_faces(without_slivers(areas), line_faces(self.paint))
+
+
+def without_slivers(faces: np.ndarray) -> np.ndarray:
+    """A level face with no area has no inside either, and would be drawn as a streak across the picture."""
+    x, y, _ = faces["corners"].T
+    one, other = x[2] - x[0] + 1j * (y[2] - y[0]), x[3] - x[1] + 1j * (y[3] - y[1])
+    return faces.compress(np.abs((one * other.conj()).imag) > SLIVER_M * (np.abs(one) + np.abs(other)))
 
 
 def _in_steps(lines: Polylines, longest_m: float) -> Polylines:

@@ -8,7 +8,7 @@ from drive_il.sensors.faces import join_faces, make_faces
 from drive_il.sensors.ground import DECK_M, KERB_M, terrain_faces
 from drive_il.sensors.materials import Material, Tag
 from drive_il.sensors.paint import line_faces, stop_line_faces, zebra_faces
-from drive_il.sensors.paving import Paving
+from drive_il.sensors.paving import Paving, without_slivers
 from drive_il.sensors.strips import UP, between, sides_of, skirts
 from drive_il.world.scenery import (
     POLE_HEIGHT_M,
@@ -33,7 +33,8 @@ SEAM_M = 0.6  # of it where they do: it closes the gaps between lanes on and und
 SIDEWALK_M = 2.0
 BRIDGE_FROM_M = 4.0  # above the land
 LAND_CELL_M = 12.0
-YARD_M = 12.0  # from the road to a building: logs have cars in yards and side streets that their maps lack
+YARD_M = 20.0  # from the road to a building: logs have cars in yards and side streets that their maps lack
+KERB_SPACING_M = 1.5
 KERB_SWAY_M = 30.0  # a kerb says nothing of places further from it
 HEAD_AHEAD_M = 16.0  # from a stop line to its light, by preference
 
@@ -43,7 +44,7 @@ class Roadside:
         self.road_map, self.paving = road_map, Paving(road_map)
         self.margin_m = SEAM_M if road_map.kerbs_bound_road else APRON_M
         self.lane_ruler, self.kerb_ruler = Ruler(road_map.lanes), Ruler(self.paving.kerbs)
-        self.lane_points, self.kerb_points = self.lane_ruler.every(3.0), self.kerb_ruler.every(1.5)
+        self.lane_points, self.kerb_points = self.lane_ruler.every(3.0), self.kerb_ruler.every(KERB_SPACING_M)
         self.lane_tree, self.kerb_tree = (
             cKDTree(offset_xy(points, 0, 0), balanced_tree=False, compact_nodes=False)
             for points in (self.lane_points, self.kerb_points)
@@ -64,6 +65,7 @@ class Roadside:
             distance, nearest = self.kerb_tree.query(xy)
             kerb = self.kerb_points.take(nearest)
             left = (xy[..., 1] - kerb["y"]) * kerb["cos"] - (xy[..., 0] - kerb["x"]) * kerb["sin"]
+            distance = np.sqrt(np.maximum(distance**2 - (KERB_SPACING_M / 2) ** 2, left**2))  # to the line
             room = np.minimum(room, np.where((left > 0) & (distance < KERB_SWAY_M), -distance, distance))
         return room
 
@@ -73,7 +75,7 @@ class Roadside:
         road = np.concatenate([lanes, paving.triangles - SUNK_M * UP])
         decks = lanes[(lanes[..., 2] - self.terrain.height_at(lanes[..., :2])).min(axis=1) > BRIDGE_FROM_M]
         return join_faces(
-            make_faces(road, Material.ROAD, Tag.ROAD, one_sided=False),
+            without_slivers(make_faces(road, Material.ROAD, Tag.ROAD, one_sided=False)),
             make_faces(skirts(decks - SUNK_M * UP, DECK_M), Material.CONCRETE, Tag.BRIDGE),
             make_faces(decks[:, ::-1] - DECK_M * UP, Material.CONCRETE, Tag.BRIDGE),
             self._sidewalk_faces(),
@@ -94,7 +96,7 @@ class Roadside:
         tops = between(sides[first], sides[first + 1])
         fronts = skirts(tops, KERB_M + 3 * SUNK_M)[len(tops) :]
         return join_faces(
-            make_faces(tops, Material.SIDEWALK, Tag.SIDEWALK, 110, one_sided=False),
+            without_slivers(make_faces(tops, Material.SIDEWALK, Tag.SIDEWALK, 110, one_sided=False)),
             make_faces(fronts, Material.KERB, Tag.SIDEWALK, 70),
         )
 
@@ -167,9 +169,8 @@ class Roadside:
         lines["x"], lines["y"] = offset_xy(lines, 0, np.clip(seen_from(lines, later)[1] / 3, -1, 1)).T
         count = np.bincount(source.signal, minlength=len(signals))
         for name in ("x", "y", "z"):
-            aims[name][count > 0] = (np.bincount(source.signal, lines[name], len(signals)) / count.clip(1))[
-                count > 0
-            ]
+            total = np.bincount(source.signal, lines[name], len(signals))
+            aims[name] = np.where(count > 0, total / count.clip(1), aims[name])
         aims["cos"][source.signal], aims["sin"][source.signal] = lines["cos"], lines["sin"]
         return aims
 

@@ -142,7 +142,7 @@ def test_a_map_with_nothing_on_it_shows_sky_over_a_plain():
         street(), lanes=lanes, markings=Markings(Polylines.of([]), none, none > 0, nothing)
     )
     world = worlds_of([empty], [[body(0)]])
-    assert sense(world, mode="semantic")[0, [31, 32], 0].tolist() == [11, 10]
+    assert sense(world, mode="semantic")[0, [31, 32], 0].tolist() == [11, 1]
     assert not sense(world, "vectors").any()
 
 
