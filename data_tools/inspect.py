@@ -14,6 +14,7 @@ from drive_il.datasets.sources import read
 from drive_il.errors import UserError
 from drive_il.files import PARTIAL_SUFFIX
 from drive_il.progress import progress_bar
+from drive_il.scene.index import Entry
 from drive_il.scene.scene import Scene
 from drive_il.scene.store import SceneStore
 
@@ -51,7 +52,8 @@ def inspect(
 
 
 def _find(scenes: Sequence[Scene], scene_id: str, path: Path) -> Scene:
-    for index, item in enumerate(scenes.entries if isinstance(scenes, SceneStore) else scenes):
+    items: Sequence[Entry | Scene] = scenes.entries if isinstance(scenes, SceneStore) else scenes
+    for index, item in enumerate(items):
         if item.id == scene_id:
             return scenes[index]
     hint = f" Its first is '{scenes[0].id}'." if scenes else ""

@@ -73,7 +73,7 @@ def _road_panels(scene: Scene) -> list[Panel]:
 
 
 def _draw_road(scene: Scene, view: np.ndarray, strips: int, place: SubFigure) -> None:
-    cuts, step = np.linspace(*view[:, 0], strips + 1), _moment(scene)
+    cuts, step = np.linspace(view[0, 0], view[1, 0], strips + 1), _moment(scene)
     for strip, axes in enumerate(place.subplots(strips, squeeze=False).flat):
         draw_map(axes, scene.road_map)
         draw_tracks(axes, scene, step)

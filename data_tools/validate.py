@@ -1,6 +1,7 @@
 """`drive-il validate`: read every record and picture of a store or a download, and list what is wrong."""
 
 import io
+import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from drive_il.datasets.source import MISSING, Options
+from drive_il.datasets.source import Options
 from drive_il.datasets.sources import store_folder
 from drive_il.datasets.survey import Job, Stamps, survey
 from drive_il.datasets.workers import in_order, worker_count
@@ -19,6 +20,8 @@ from drive_il.scene.scene import Scene
 from drive_il.scene.store import SceneStore
 
 QUIET_S = 3.0
+# Sources carry on without a picture or a map, and leave a note. Here that is a fault.
+LACKS_A_FILE = re.compile(r"picture .* is missing|^Pictures missing|, so no map")
 
 
 @dataclass
@@ -84,7 +87,7 @@ def _check_part(job: Job) -> Findings:
     for scene in job.read(Options(), read_faults):
         found.check(scene, job.part.path)
         for note in map(str, scene.info.get("notes", ())):
-            (found.faults if MISSING in note else found.notes).append(note)
+            (found.faults if LACKS_A_FILE.search(note) else found.notes).append(note)
     found.faults += read_faults
     return found
 

@@ -50,7 +50,7 @@ class _Task:
     job: Job
     position: int  # among all the download's parts
     key: str  # it stays the same when the part's file is replaced
-    file: str
+    file: str  # from the download's root
     stamp: str
 
 
@@ -92,6 +92,7 @@ def convert(
     tasks, size = _plan(path, out)
     request = {"data": str(path.resolve()), **asdict(options), **asdict(subset)}
     with claim(out, request, wait=False) as journal:
+        _drop_changed(out, journal, tasks, _root(path))
         store = _complete(tasks, out, journal, options, subset, workers or worker_count(size))
         if not store and not any(
             out.glob("records-*")
@@ -105,11 +106,16 @@ def convert(
 
 def _plan(path: Path, without: Path) -> tuple[list[_Task], int]:
     """The tasks, and the bytes that they read."""
-    stamps, tasks, root = Stamps(without), [], path.resolve()
-    for position, job in enumerate(survey(root if path.is_dir() else path.absolute(), without)):
-        file = short_hash([job.name, os.path.relpath(job.part.path.parent, root), job.part.path.name])
-        tasks.append(_Task(job, position, short_hash([file, job.part.detail]), file, stamps.of(job.part)))
+    stamps, tasks, root = Stamps(without), [], _root(path)
+    for position, job in enumerate(survey(root if path.is_dir() else root / path.name, without)):
+        file = os.path.relpath(job.part.path, root)
+        key = short_hash([job.name, file, job.part.detail])
+        tasks.append(_Task(job, position, key, file, stamps.of(job.part)))
     return tasks, stamps.total_bytes()
+
+
+def _root(path: Path) -> Path:
+    return (path if path.is_dir() else path.parent).resolve()
 
 
 def _readers_hash(tasks: Sequence[_Task]) -> str:
@@ -131,7 +137,6 @@ def _complete(
     tasks: Sequence[_Task], out: Path, journal: Journal, options: Options, subset: Subset, workers: int
 ) -> SceneStore:
     store = SceneStore.open_for_writing(out, beside=(REQUEST, JOURNAL, LOCK))
-    _drop_changed(store, journal, tasks)
     sound = {key for key, outcome in journal.outcomes.items() if outcome.sound}
     pending, faults = [task for task in tasks if task.key not in sound], []
     if pending or _spools(out):
@@ -148,7 +153,7 @@ def _complete(
                         break
                     folder, found = next(results)
                     remarks = merger.take(task, SceneStore(folder))
-                    journal.add(Outcome(task.key, task.file, task.stamp, not found, remarks))
+                    journal.add(Outcome(task.key, task.job.name, task.file, task.stamp, not found, remarks))
                     shutil.rmtree(folder)
                     faults += found
                     bar.set_postfix(scenes=len(store), refresh=False)
@@ -170,13 +175,16 @@ def _convert_part(job: Job, options: Options, subset: Subset, folder: Path) -> t
     return folder, faults
 
 
-def _drop_changed(store: SceneStore, journal: Journal, tasks: Sequence[_Task]) -> None:
+def _drop_changed(out: Path, journal: Journal, tasks: Sequence[_Task], root: Path) -> None:
     """A cut file may have given half a scene, so what came from a file that has changed is read again."""
-    files, current = {task.file for task in tasks}, {(task.key, task.stamp) for task in tasks}
+    sources, current = {task.job.name for task in tasks}, {(task.key, task.stamp) for task in tasks}
     changed = {
-        o.part for o in journal.outcomes.values() if o.file in files and (o.part, o.stamp) not in current
+        done.part
+        for done in journal.outcomes.values()
+        if (done.part, done.stamp) not in current and done.source in sources and (root / done.file).exists()
     }
     if changed:
+        store = SceneStore.open_for_writing(out)
         store.keep(index for index, entry in enumerate(store.entries) if entry.part not in changed)
         journal.forget(changed)
 

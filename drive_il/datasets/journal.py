@@ -25,7 +25,8 @@ class Outcome:
     """Of converting one part."""
 
     part: str
-    file: str  # a hash of its source and path, which the parts of one file share
+    source: str
+    file: str  # from the download's root
     stamp: str
     sound: bool
     remarks: Remarks

@@ -7,8 +7,6 @@ from typing import Any, Protocol
 
 from drive_il.scene.scene import Scene
 
-MISSING = "is missing"  # a note with these words tells of a file that should be there: `validate` fails on it
-
 
 @dataclass(frozen=True)
 class Part:

@@ -103,5 +103,5 @@ def _tell_unclaimed(path: Path, files: Sequence[Path], jobs: Sequence[Job]) -> N
     if left:
         more = f" and {len(left) - NAMED_FILES:,} more" if len(left) > NAMED_FILES else ""
         tell(
-            f"Not read, being of no known source: {', '.join(map(str, left[:NAMED_FILES]))}{more}, in {path}."
+            f"Not read, as no source claims them: {', '.join(map(str, left[:NAMED_FILES]))}{more}, in {path}."
         )

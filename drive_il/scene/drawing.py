@@ -7,7 +7,7 @@ from matplotlib.typing import ColorType
 
 from drive_il.scene.geometry import directions, points_along, ribbons
 from drive_il.scene.roadmap import LaneKind, Lanes, MarkingKind, Markings, Polylines, RoadMap, SignalKind
-from drive_il.scene.scene import AgentKind, Scene
+from drive_il.scene.scene import STEP_S, AgentKind, Scene
 
 GROUND = "#f3f2ec"
 WHITE, YELLOW, KERB = "#f7f7f4", "#f0c750", "#a9a79f"
@@ -32,7 +32,7 @@ AGENTS = {
 }
 SEAT = "#ff8a1f"
 EDGE = "#2b2e33"
-CLEAR_PATHS = 150  # more than these are drawn faintly
+CLEAR_PATHS_M = 16_000.0  # paths that add up to more are drawn faintly
 DASH_M = 3.0
 STOP_LINE_M = 0.6
 BELOW_PLOTS = 0.4  # a zorder under matplotlib's defaults, and over the axes' background
@@ -46,7 +46,9 @@ def draw_map(axes: Axes, road_map: RoadMap) -> None:
     _draw_markings(axes, road_map.markings)
     if road_map.kerbs_bound_road:  # the road is wider than its lanes, and these alone show how wide
         lines = road_map.markings.lines
-        edges = [lines[line][:, :2] for line in np.flatnonzero(road_map.markings.kind == MarkingKind.KERB)]
+        edges = [
+            lines[int(line)][:, :2] for line in np.flatnonzero(road_map.markings.kind == MarkingKind.KERB)
+        ]
         axes.add_collection(LineCollection(edges, colors=EDGE, linewidths=0.6, zorder=BELOW_PLOTS))
     _draw_stop_lines(axes, road_map)
     for kind, (label, marker, colour) in SIGNALS.items():
@@ -70,7 +72,8 @@ def draw_tracks(axes: Axes, scene: Scene, step: int) -> None:
     boxes = _boxes(tracks.states[now], tracks.size[agent[now]])
     egos = [drive.agent for drive in scene.drives] + ([] if scene.ego is None else [scene.ego])
     is_ego = np.isin(np.arange(len(tracks.ids)), egos)
-    faint = float(np.clip(CLEAR_PATHS / max(len(owner), 1), 0.08, 0.9))
+    travelled = max(float(np.abs(tracks.states[:, 4]).sum()) * STEP_S, 1.0)
+    faint = float(np.clip(CLEAR_PATHS_M / travelled, 0.015, 0.9))
     layers = [
         (k.name.lower(), colour, 0.7, faint, (tracks.kind == k) & ~is_ego) for k, colour in AGENTS.items()
     ]

@@ -3,6 +3,7 @@ import functools
 import hashlib
 import http.server
 import json
+import shutil
 import threading
 
 import numpy as np
@@ -148,3 +149,23 @@ def test_the_pins_are_those_of_the_real_maps(carla_towns):
 def test_other_data_sets_get_directions(name, word, capsys):
     status, shown, _ = run(capsys, "download", name)
     assert status == 0 and word in shown
+
+
+@pytest.mark.parametrize(
+    ("sample", "status"),
+    [
+        ("udacity/variants/windows_keyboard", 2),
+        ("lyft_perception", 2),
+        ("ngsim/i-80/lane1_0400-0415.csv.gz", 0),
+    ],
+)
+def test_missing_pictures_are_faults_and_other_notes_are_not(samples, sample, status, capsys):
+    assert run(capsys, "validate", samples / sample)[0] == status
+
+
+def test_a_missing_map_is_a_fault(samples, tmp_path, capsys):
+    alone = shutil.copytree(
+        samples / "lyft_prediction" / "scenes", tmp_path / "scenes", copy_function=shutil.copyfile
+    )
+    status, listed, _ = run(capsys, "validate", alone)
+    assert status == 2 and "semantic_map.pb" in listed
