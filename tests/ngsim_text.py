@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from drive_il.datasets.ngsim import Ngsim
+from drive_il.datasets.source import Options
+
 FOOT = 0.3048
 I_80, US_101, LANKERSHIM = 1113433134900, 1118846978900, 1118936700000
 FREEWAY = [
@@ -81,3 +84,12 @@ def street(repeats=4):
         labels = {"Int_ID": junction, "Direction": direction}
         rows += vehicle(number, 20 * number, front, lane.astype(int), LANKERSHIM, noise=0.1, **labels)
     return rows
+
+
+def read(path):
+    return [scene for part in Ngsim().find([path]) for scene in Ngsim().read(part, Options())]
+
+
+def scenes_of(folder, content, name="cut.csv"):
+    (folder / name).write_text(content)
+    return read(folder / name)

@@ -172,7 +172,9 @@ def open_table(part: Part, known: Collection[str] = ()) -> Table:
                     raise _too_long(label, len(lines) + 1)
                 lines.append(line.removesuffix("\n"))
     except UNREADABLE as error:
-        raise UserError(f"{label} cannot be read after line {len(lines)}: {error}.") from error
+        raise UserError(
+            f"{label} cannot be read{f' after line {len(lines)}' if lines else ''}: {error}."
+        ) from error
     layout = find_layout(lines, known)
     if not layout.first_row:
         raise UserError(f"{label} has no rows of numbers.")
@@ -226,8 +228,11 @@ def _open_text(path: Path, member: str | None) -> Iterator[IO[str]]:
         file: Any = stack.enter_context(path.open("rb"))
         if member is not None:
             file = stack.enter_context(zipfile.ZipFile(file).open(member))
-        elif file.peek(4).startswith(b"PK\3\4"):
-            raise zipfile.BadZipFile("it is a zip without its end, as a cut download is")
+        if file.peek(4).startswith(b"PK\3\4"):
+            nested = "it is a zip within a zip, so unpack the outer one"
+            raise zipfile.BadZipFile(
+                nested if member else "it is a zip without its end, as a cut download is"
+            )
         if file.peek(2).startswith(b"\x1f\x8b"):
             file = gzip.GzipFile(fileobj=file)
         yield stack.enter_context(io.TextIOWrapper(file, "utf-8-sig", errors="replace"))

@@ -57,7 +57,7 @@ def _folder_of(table: Table) -> Iterator[Folder]:
         yield table.path.parent
     else:
         with zipfile.ZipFile(table.path) as archive:
-            yield zipfile.Path(archive, table.member).parent
+            yield zipfile.Path(archive, table.member[: table.member.rfind("/") + 1])
 
 
 def _runs(log: CameraLog) -> Iterator[np.ndarray]:

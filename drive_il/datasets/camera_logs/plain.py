@@ -8,10 +8,9 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from drive_il.datasets.camera_logs.log import MPS_PER_MPH, CameraLog, scenes_of
-from drive_il.datasets.camera_logs.udacity import is_udacity
 from drive_il.datasets.source import Options, Part
 from drive_il.datasets.table_layout import key
-from drive_il.datasets.tables import Block, Table, find_tables, open_table
+from drive_il.datasets.tables import PICTURES, Block, Table, find_tables, open_table
 from drive_il.errors import UserError
 from drive_il.registry import register
 from drive_il.scene.scene import Command, Scene
@@ -40,12 +39,8 @@ class PlainCameraLogs:
 
 def _is_plain(table: Table) -> bool:
     """Loosely, so that a log with a column misnamed is told so."""
-    names = table.layout.keys
-    pictured = any(name.startswith("image") for name in names) or any(
-        cell.lower().endswith((".jpg", ".jpeg", ".png")) for cell in table.layout.first_row
-    )
-    steered = any(name.startswith(("speed", "curvature", "wheel", "steer")) for name in names)
-    return pictured and steered and not is_udacity(table)
+    pictured = any(cell.lower().endswith(PICTURES) for cell in table.layout.first_row)
+    return table.has("image_front") or (pictured and sum(map(table.has, KNOWN)) >= 3)
 
 
 def _cameras(table: Table) -> dict[str, int]:
@@ -90,7 +85,7 @@ def _quantity(block: Block, units: dict[str, float], limit: float) -> np.ndarray
 
 def _log(table: Table) -> CameraLog:
     cameras = _cameras(table)
-    if table.column("image_front") is None or "front" not in cameras:
+    if "front" not in cameras:
         raise UserError(f"{table}: the header has no column image_front, for the forward camera's pictures.")
     block = table.whole([*cameras.values(), *(at for at in map(table.column, KNOWN) if at is not None)])
     time, step_s = _times(block)

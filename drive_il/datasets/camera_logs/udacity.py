@@ -34,14 +34,14 @@ class UdacityLogs:
     rank = 0
 
     def find(self, files: Sequence[Path]) -> list[Part]:
-        parts = find_tables(files, is_udacity, KNOWN, usual_name=r"driving_log\.csv(\.gz|\.zip)?")
+        parts = find_tables(files, _is_udacity, KNOWN, usual_name=r"driving_log\.csv(\.gz|\.zip)?")
         return [_with_pictures(part) for part in parts]
 
     def read(self, part: Part, options: Options) -> Iterator[Scene]:
         return scenes_of(_log(open_table(part, KNOWN)), options)
 
 
-def is_udacity(table: Table) -> bool:
+def _is_udacity(table: Table) -> bool:
     stamped = any(map(STAMP.search, table.layout.first_row))
     if not table.layout.names:
         return stamped

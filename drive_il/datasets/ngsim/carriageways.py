@@ -141,7 +141,7 @@ def _at_stations(cells: np.ndarray) -> np.ndarray:
 
 
 def _spread(middle: np.ndarray, present: np.ndarray, order: np.ndarray, narrowest: float) -> None:
-    """Where all merge or turn, vehicles are off a lane's middle: move it clear of those earlier in `order`."""
+    """Merging vehicles are off their lane's middle: move each lane clear of those earlier in `order`."""
     index = np.arange(middle.shape[1])
     for known, moved in itertools.combinations(order, 2):
         side, both = 1 if moved < known else -1, present[known] & present[moved]

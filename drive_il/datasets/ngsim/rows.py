@@ -1,11 +1,12 @@
 """Turn blocks of an NGSIM table into typed rows, each with the recording that it belongs to."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from drive_il.datasets.ngsim.forms import columns_of, is_reconstructed
 from drive_il.datasets.ngsim.sites import FRAME_MS, I_80, SITES, UNKNOWN, Site, site_named
@@ -22,6 +23,7 @@ ROW = np.dtype(
 )  # fmt: skip
 MAX_ID, MAX_TIME_MS, MAX_POSITION, MAX_SIZE = 2**31 - 1, 10**15, 100_000, 300
 HIGHEST_CODES = {"lane": 99, "junction": 99, "kind": 3, "direction": 4}  # others, such as 9999, mean none
+ROUNDED_MS = 10**7  # what six digits keep of a time
 SAME_DAY_MS = 6 * 3_600_000
 
 
@@ -44,15 +46,20 @@ class RowReader:
         self.name = table.path / (table.member or "")
         self.recordings: dict[Recording, int] = {}
         self.clock = Clock.BOTH
-        self.count = 0
+        self.count = self._rounded_time = 0
         self._sites = [*SITES, UNKNOWN]
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        for block in self.table.blocks(self.columns.values()):
-            if not self.count:
-                self._judge(block)
-            self.count += len(block.lines)
-            yield self._rows(block)
+        blocks = self.table.blocks(list(self.columns.values()))
+        with ThreadPoolExecutor(1) as parser:  # a second core parses the next block meanwhile
+            coming = parser.submit(next, blocks, None)
+            while block := coming.result():
+                coming = parser.submit(next, blocks, None)
+                if not self.count:
+                    self._judge(block)
+                self.count += len(block.lines)
+                yield self._rows(block)
+        pa.default_memory_pool().release_unused()
 
     def _judge(self, block: Block) -> None:
         """The first block tells which columns are filled, and how far the two clocks can be trusted."""
@@ -70,12 +77,10 @@ class RowReader:
     def _rows(self, block: Block) -> np.ndarray:
         rows = np.zeros(len(block.lines), ROW)
         rows["line"], rows["vehicle"] = block.lines, self._whole(block, "vehicle")
-        time = None if self.clock is Clock.FRAMES else self._whole(block, "time")
-        if time is not None and self.clock is Clock.TIME:
-            rows["step"], epoch = (time + FRAME_MS // 2) // FRAME_MS, np.zeros_like(time)
-        else:
-            rows["step"] = self._whole(block, "frame")
-            epoch = np.zeros(len(rows), np.int64) if time is None else time - FRAME_MS * rows["step"]
+        time = self._times(block) if "time" in self.columns else np.zeros(len(rows), np.int64)
+        by_time = self.clock is Clock.TIME
+        rows["step"] = (time + FRAME_MS // 2) // FRAME_MS if by_time else self._whole(block, "frame")
+        epoch = time - FRAME_MS * rows["step"] if self.clock is Clock.BOTH else np.zeros_like(time)
         rows["recording"] = self._recordings(self._site_numbers(block, time), epoch)
         if self.clock is not Clock.BOTH and "total" in self.columns:
             rows["total"] = self._whole(block, "total")  # tells two vehicles with one id apart
@@ -93,6 +98,17 @@ class RowReader:
                 rows[name] = np.where((code >= 1) & (code <= highest), code, 0)
         return rows
 
+    def _times(self, block: Block) -> np.ndarray:
+        """A spreadsheet's 1.11885E+12 will do for a file of one recording, where every row has the same."""
+        time, column = self._whole(block, "time"), self.columns["time"]
+        for row in np.flatnonzero(time % ROUNDED_MS == 0)[:1]:
+            if "e" in block.cells[column][row].as_py().lower():
+                self._rounded_time = self._rounded_time or int(time[row])
+                if self.clock is not Clock.FRAMES or (time != self._rounded_time).any():
+                    cause = "was rounded by a spreadsheet, so the recordings cannot be told apart"
+                    raise block.error(int(row), column, cause)
+        return time
+
     def _optional(self, block: Block, name: str) -> np.ndarray:
         return block.numbers(self.columns[name], allow_empty=True)
 
@@ -108,13 +124,12 @@ class RowReader:
         block.require(np.abs(values) < MAX_POSITION, self.columns[name], "is far outside any NGSIM site")
         return values + 0  # turns -0 into 0
 
-    def _site_numbers(self, block: Block, time: np.ndarray | None) -> np.ndarray:
+    def _site_numbers(self, block: Block, time: np.ndarray) -> np.ndarray:
         """(rows,) into `_sites`: by Location, else by the date, else by the file's name."""
-        by_name = I_80 if is_reconstructed(self.table) else site_named(Path(self.name))
+        by_name = I_80 if is_reconstructed(self.table) else site_named(self.name)
         numbers = np.full(len(block.lines), self._sites.index(by_name))
-        if time is not None:
-            for number, site in enumerate(SITES):
-                numbers[np.abs(time - min(site.periods.values())) < SAME_DAY_MS] = number
+        for number, site in enumerate(SITES):
+            numbers[np.abs(time - min(site.periods.values())) < SAME_DAY_MS] = number
         if "site" in self.columns:
             locations = block.cells[self.columns["site"]].dictionary_encode()
             stated = np.array([self._site_number(key(name)) for name in locations.dictionary.to_pylist()])

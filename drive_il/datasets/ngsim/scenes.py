@@ -10,12 +10,12 @@ from drive_il.datasets.ngsim.roads import road_map_of
 from drive_il.datasets.ngsim.rows import Clock, Recording, RowReader
 from drive_il.datasets.ngsim.sites import FRAME_MS, SITES
 from drive_il.datasets.ngsim.survey import Survey
-from drive_il.datasets.ngsim.tracks import Traffic, traffic_of
+from drive_il.datasets.ngsim.tracks import MARK, traffic_of
 from drive_il.errors import UserError
 from drive_il.scene.scene import Scene, Tracks
 
 FULL_SCENE_ROWS = 1_900_000  # more than any real recording has
-MAX_STEPS = 20_000_000
+MAX_STEPS = 50_000_000
 MAX_CLASHING = 0.01  # of rows, where the recording is certain
 SPREADSHEET_ROWS = (2**20 - 1, 2**20)
 
@@ -43,23 +43,34 @@ class SceneMaker:
         self.rows = self.duplicates = self.without_size = 0
         self.notes = list(survey.notes)
         self._clashes: list[int] = []  # lines
-        self._traffic: list[Traffic] = []
+        self._ids: list[str] = []
+        self._agents: list[tuple[np.ndarray, ...]] = []  # kind, size, look and spans, by batch
+        self._states, self._marks = bytearray(), bytearray()  # these grow in place
         self._digest = hashlib.sha256()
 
     def add(self, rows: np.ndarray, duplicates: int) -> None:
         rows = self._without_clashes(rows)
         self._check_span(rows["step"].min(), rows["step"].max())
-        self._traffic.append(traffic_of(rows, self.survey, self.site, self.two_way))
+        traffic = traffic_of(rows, self.survey, self.site, self.two_way)
+        tracks, shift = traffic.tracks, np.array([len(self._ids), traffic.first_step, 0], np.int64)
+        self._ids += tracks.ids
+        self._agents.append((tracks.kind, tracks.size, tracks.look, tracks.spans + shift))
+        self._states += tracks.states.tobytes()
+        self._marks += traffic.marks.tobytes()
         self._digest.update(_content(rows))
         self.rows += len(rows)
         self.duplicates += duplicates
-        self.without_size += self._traffic[-1].without_size
+        self.without_size += traffic.without_size
 
     def scene(self) -> Scene:
-        first = min(traffic.first_step for traffic in self._traffic)
-        last = max(t.first_step + int(t.tracks.spans[:, 1:].sum(axis=1).max()) - 1 for t in self._traffic)
+        """Call it once, after the last batch."""
+        kind, size, look, spans = map(np.concatenate, zip(*self._agents, strict=True))
+        first, last = int(spans[:, 1].min()), int(spans[:, 1:].sum(axis=1).max()) - 1
         self._check_span(first, last)
-        tracks, marks = _joined(self._traffic, first)
+        spans[:, 1] -= first
+        states = np.frombuffer(self._states, np.float32).reshape(-1, 5)
+        tracks = Tracks(tuple(self._ids), kind, size, look, spans.astype(np.int32), states)
+        marks, self._marks = np.frombuffer(self._marks, MARK), bytearray()
         period, epoch = self._period(first, last)
         label = period or (str(epoch) if epoch else None)
         name = "_".join(filter(None, [self.site.name, label, self._digest.hexdigest()[:8]]))
@@ -152,21 +163,3 @@ def _content(rows: np.ndarray) -> bytes:
     ]
     columns = [rows["vehicle"], rows["step"], rows["lane"], *map(np.rint, measures)]
     return np.stack(columns, axis=1, dtype="<i4", casting="unsafe").tobytes()
-
-
-def _joined(traffic: list[Traffic], first_step: int) -> tuple[Tracks, np.ndarray]:
-    """All tracks and marks. Empties `traffic`."""
-    parts = [batch.tracks for batch in traffic]
-    agents = np.cumsum([0, *(len(part.ids) for part in parts[:-1])])
-    shifts = [
-        np.array([at, batch.first_step - first_step, 0], np.int32)
-        for at, batch in zip(agents, traffic, strict=True)
-    ]
-    marks = np.concatenate([batch.marks for batch in traffic])
-    traffic.clear()
-    arrays = {
-        name: np.concatenate([getattr(part, name) for part in parts])
-        for name in ("kind", "size", "look", "states")
-    }
-    spans = np.concatenate([part.spans + shift for part, shift in zip(parts, shifts, strict=True)])
-    return Tracks(tuple(name for part in parts for name in part.ids), spans=spans, **arrays), marks

@@ -15,7 +15,7 @@ from drive_il.errors import UserError
 from drive_il.registry import register
 from drive_il.scene.scene import Scene
 
-USUAL_NAME = r".*(trajectories-\d{3,4}|vehicle.trajector|NGSIM_).*\.(txt|csv|gz|zip)"
+USUAL_NAME = r".*trajectories-\d{3,4}.*\.(txt|csv|gz|zip)|.*(vehicle.trajector|NGSIM).*\.(csv|gz|zip)"
 
 
 @register("source", "ngsim")

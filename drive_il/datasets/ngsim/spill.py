@@ -9,7 +9,7 @@ import numpy as np
 from drive_il.datasets.ngsim.rows import ROW
 
 RUN_ROWS = 400_000  # sorted in memory at a time
-BATCH_ROWS = 150_000  # handed back at a time, roughly
+BATCH_ROWS = 60_000  # handed back at a time, roughly
 IDS_TOGETHER = 64  # neighbouring vehicle ids that share an entry of the index
 
 

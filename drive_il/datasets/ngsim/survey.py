@@ -16,6 +16,7 @@ UNIT_NAMES = {FOOT_M: "feet", 1.0: "metres"}
 MIXED_UNITS = {FOOT_M: 1.0, 1 / 3.6: 1.0, 0.44704: 1.0, 1 / FOOT_M: FOOT_M, 0.44704 / FOOT_M: FOOT_M}
 RATIO_TOLERANCE = 0.06
 LONGEST_SITE_M, FASTEST_MPS = 690.0, 45.0
+CRAWLING = 5.0  # in the speed column's own unit
 FEWEST_STEPS = 20
 LONGEST_PERIOD = 10  # steps; rows farther apart are not interpolated
 SMOOTHING_S = 1.2
@@ -40,7 +41,9 @@ def survey(table: Table, rows: np.ndarray, site: Site) -> Survey:
     period = _period(gaps[gaps > 0])
     linked = gaps == period
     moves = np.nan_to_num([np.diff(rows[name].astype(np.float64)) for name in ("along", "across")])
-    ratio = _rate_over_speed(np.hypot(*moves)[linked] / (period * STEP_S), rows["speed"][1:][linked])
+    # Without Local_X, the motion of cross traffic does not show.
+    shown = linked & (np.isfinite(rows["across"]) | (rows["direction"] % 2 == 0))[1:]
+    ratio = _rate_over_speed(np.hypot(*moves)[shown] / (period * STEP_S), rows["speed"][1:][shown])
     size_m = _size_unit(table, rows)
     position_m, notes = _position_unit(table, rows, site, ratio, size_m)
     if period > 1:
@@ -63,8 +66,12 @@ def _period(gaps: np.ndarray) -> int:
 
 
 def _rate_over_speed(rate: np.ndarray, speed: np.ndarray) -> float | None:
-    moving = speed > 3
-    return float(np.median(rate[moving] / speed[moving])) if moving.sum() >= FEWEST_STEPS else None
+    """Of the faster rows: in a queue, the speed column and the positions disagree."""
+    moving = (speed > CRAWLING) & (rate > 0)
+    if moving.sum() < 2 * FEWEST_STEPS:
+        return None
+    fast = moving & (speed >= np.median(speed[moving]))
+    return float(np.median(rate[fast] / speed[fast]))
 
 
 def _size_unit(table: Table, rows: np.ndarray) -> float | None:
