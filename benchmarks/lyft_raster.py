@@ -40,7 +40,7 @@ DIFFERENCES = """Where the work differs:
   labels   ours are an action and a path of 8 points; l5kit's are 50 future poses
   drivers  ours are all well-observed vehicles, at shifted poses; l5kit's is the recording car
   agents   we draw those within 80 m; l5kit draws all in the raster
-  loading  both are timed warm: ours from a pool of decoded scenes, l5kit from its cache of chunks
+  loading  both are timed warm: ours from a pool of decoded scenes, l5kit from cached, compressed chunks
   batches  ours come stacked; l5kit's samples are still to be collated"""
 
 

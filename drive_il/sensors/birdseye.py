@@ -74,7 +74,8 @@ def _tables(road_map: RoadMap) -> Tables:
     flat, before = np.zeros(shown.sum(), FLAT_FACE), np.concatenate([[0], np.cumsum(shown)])
     corners = faces["corners"][shown]
     flat["corners"], flat["z"], flat["layer"] = corners[..., :2], corners[:, 0, 2], faces["layer"][shown]
-    tiles = things[list(TILE.names)].astype(TILE)  # type: ignore[arg-type]
+    tiles = np.zeros(len(things), TILE)
+    tiles["x"], tiles["y"], tiles["radius"] = things["x"], things["y"], things["radius"]
     tiles["first"] = before[things["first"]]
     tiles["count"] = before[things["first"] + things["count"]] - tiles["first"]
     return {

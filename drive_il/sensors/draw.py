@@ -55,6 +55,7 @@ BAY_M = f32(3.2)  # from one window to the next, and from floor to floor
 WINDOWS_REACH_M = f32(70)
 LAMP_CONE = f32(0.6)  # the cosine of the widest angle from which its visor lets a lamp be seen
 LONG_TRUCK_M = f32(9)
+TORSO_M = f32(0.45), f32(0.6)  # at most; a log's box also takes in swinging limbs
 STRIDE_M = f32(0.35)  # walked between two postures
 
 
@@ -313,6 +314,8 @@ def draw_agents(
         distance = _distance_in_view(view, wedge, body.x, body.y, (body.length + body.width) * HALF)
         if distance < HUGE:
             size, shape = (body.length, body.width, body.height), _shape_of(body)
+            if body.kind == AgentKind.PEDESTRIAN and maps.land[setting.map].logged:
+                size = smaller(body.length, TORSO_M[0]), smaller(body.width, TORSO_M[1]), body.height
             grade = grade_under(maps, setting.map, body)
             z = bodies[seat.agent].z if maps.land[setting.map].blank else body.z
             at = Placing((body.x, body.y, z), body.cos, body.sin, size, grade)

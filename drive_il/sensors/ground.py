@@ -13,6 +13,7 @@ from drive_il.sensors.paint import (
     marking_widths,
     stop_line_faces,
     zebra_faces,
+    zebra_stripes,
 )
 from drive_il.sensors.strips import UP, fans, skirts, strips
 from drive_il.world.scenery import Terrain, shape_terrain
@@ -29,7 +30,7 @@ def ground_faces(road_map: RoadMap) -> np.ndarray:
         _lane_faces(road_map.lanes, terrain),
         line_faces(road_map.markings),
         _kerb_faces(road_map.markings),
-        zebra_faces(road_map.crossings),
+        zebra_faces(zebra_stripes(road_map.crossings)),
         crossing_areas(road_map.crossings),
         stop_line_faces(road_map),
         terrain_faces(terrain),

@@ -58,9 +58,13 @@ def crossing_areas(crossings: Polylines) -> np.ndarray:
     return make_faces(fans(crossings), Material.ROAD, Tag.NONE, 0, one_sided=False, layer=Layer.CROSSINGS)
 
 
-def zebra_faces(crossings: Polylines) -> np.ndarray:
-    stripes = [_stripes(crossings[crossing]) for crossing in range(len(crossings))]
-    return _paint(np.concatenate([np.zeros((0, 4, 3), np.float32), *stripes]), Material.WHITE_PAINT, 35)
+def zebra_faces(stripes: np.ndarray) -> np.ndarray:
+    return _paint(stripes, Material.WHITE_PAINT, 35)
+
+
+def zebra_stripes(crossings: Polylines) -> np.ndarray:
+    stripes = (_stripes(crossings[crossing]) for crossing in range(len(crossings)))
+    return np.concatenate([np.zeros((0, 4, 3), np.float32), *stripes])
 
 
 def _stripes(outline: np.ndarray) -> np.ndarray:

@@ -9,17 +9,18 @@ from drive_il.sensors.faces import Layer, join_faces, make_faces
 from drive_il.sensors.ground import OVERLAP_M
 from drive_il.sensors.materials import Material, Tag
 from drive_il.sensors.paint import crossing_areas, line_faces
-from drive_il.sensors.strips import essential, only, strips
+from drive_il.sensors.strips import essential, level_unit, only, strips
 
 TOLERANCE_M = np.array([0.06, 0.06, 0.04, 0.1], np.float32)  # of x, y, z and width: above a survey's noise
 KERB_STEP_M = 8.0  # short enough that triangles keep to the kerbs, without being told to
 WIDEST_M = 60.0  # of a triangle; a longer one bridges roads that the map cuts off
+CORNER_FROM = np.radians(2)
 SLIVER_M = 0.005
 STEP_UP_M, STEEPEST = 1.5, 0.15  # a triangle that rises by more joins two decks
 
 
 class Paving:
-    """A map's lines with few points, and the surface between its kerbs."""
+    """A map's lines, with few points."""
 
     def __init__(self, road_map: RoadMap) -> None:
         self.road_map = road_map
@@ -33,8 +34,7 @@ class Paving:
             only(lines, is_paint), markings.kind[painted], markings.yellow[painted], markings.width[painted]
         )
         self.kerbs = _in_steps(only(lines, ~is_paint), KERB_STEP_M)
-        # (n, 4, 3), each with its last corner twice
-        self.triangles = _fill_left(self.kerbs) if road_map.kerbs_bound_road else np.zeros((0, 4, 3))
+        self.crossings = _corners_of(road_map.crossings)
 
     def lanes(self, margin_m: float, wanted: np.ndarray) -> np.ndarray:
         """(n, 4, 3) that cover the (lanes,) wanted ones, and this much on each side."""
@@ -43,10 +43,12 @@ class Paving:
     def flat_faces(self) -> np.ndarray:
         """What the bird's-eye view draws."""
         driven = np.isin(self.road_map.lanes.kind, (LaneKind.DRIVING, LaneKind.PARKING))
-        road = np.concatenate([self.lanes(OVERLAP_M, driven), self.triangles])
+        road = self.lanes(OVERLAP_M, driven)
+        if self.road_map.kerbs_bound_road:
+            road = np.concatenate([road, fill_left(self.kerbs)])
         areas = join_faces(
             make_faces(road, Material.ROAD, Tag.ROAD, one_sided=False, layer=Layer.ROAD),
-            crossing_areas(self.road_map.crossings),
+            crossing_areas(self.crossings),
         )
         return join_faces(without_slivers(areas), line_faces(self.paint))
 
@@ -56,6 +58,15 @@ def without_slivers(faces: np.ndarray) -> np.ndarray:
     x, y, _ = faces["corners"].T
     one, other = x[2] - x[0] + 1j * (y[2] - y[0]), x[3] - x[1] + 1j * (y[3] - y[1])
     return faces.compress(np.abs((one * other.conj()).imag) > SLIVER_M * (np.abs(one) + np.abs(other)))
+
+
+def _corners_of(outlines: Polylines) -> Polylines:
+    """Without the points along their sides, which some formats add."""
+    steps = level_unit(np.diff(outlines.points, axis=0))
+    kept = np.ones(len(outlines.points), bool)
+    kept[1:-1] = (steps[1:] * steps[:-1]).sum(axis=1) < np.cos(CORNER_FROM)
+    kept[outlines.offsets[:-1]] = kept[outlines.offsets[1:] - 1] = True
+    return only(outlines, kept)
 
 
 def _in_steps(lines: Polylines, longest_m: float) -> Polylines:
@@ -68,8 +79,8 @@ def _in_steps(lines: Polylines, longest_m: float) -> Polylines:
     return Polylines(points, np.concatenate([[0], np.cumsum(pieces)])[lines.offsets].astype(np.int32))
 
 
-def _fill_left(kerbs: Polylines) -> np.ndarray:
-    """Join the kerbs' points into triangles, and keep those that most of their corners have on the left."""
+def fill_left(kerbs: Polylines) -> np.ndarray:
+    """(n, 4, 3): of the triangles that join the kerbs' points, those that most corners have on their left."""
     if len(kerbs.points) < 4:
         return np.zeros((0, 4, 3))
     place = kerbs.points[:, 0] + 1j * kerbs.points[:, 1].astype(np.float64)

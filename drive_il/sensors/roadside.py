@@ -7,8 +7,8 @@ from drive_il.scene.roadmap import RoadMap, SignalKind
 from drive_il.sensors.faces import join_faces, make_faces
 from drive_il.sensors.ground import DECK_M, KERB_M, terrain_faces
 from drive_il.sensors.materials import Material, Tag
-from drive_il.sensors.paint import line_faces, stop_line_faces, zebra_faces
-from drive_il.sensors.paving import Paving, without_slivers
+from drive_il.sensors.paint import line_faces, stop_line_faces, zebra_faces, zebra_stripes
+from drive_il.sensors.paving import Paving, fill_left, without_slivers
 from drive_il.sensors.strips import UP, between, sides_of, skirts
 from drive_il.world.scenery import (
     POLE_HEIGHT_M,
@@ -49,7 +49,9 @@ class Roadside:
             cKDTree(offset_xy(points, 0, 0), balanced_tree=False, compact_nodes=False)
             for points in (self.lane_points, self.kerb_points)
         )
-        lanes, middles = self.lane_points, self.paving.triangles.mean(axis=1)
+        # Even kerbs with gaps tell more of the road than its lanes do.
+        self.between_kerbs = fill_left(self.paving.kerbs)
+        lanes, middles = self.lane_points, self.between_kerbs.mean(axis=1)
         edges = [offset_xy(lanes, 0, side * (lanes["width"] / 2 + self.margin_m)) for side in (-1, 1)]
         xy = np.concatenate([*edges, self.kerb_tree.data, middles[:, :2]])
         z = np.concatenate([lanes["z"], lanes["z"], self.kerb_points["z"], middles[:, 2]]) - 2 * SUNK_M
@@ -72,7 +74,7 @@ class Roadside:
     def ground_faces(self) -> np.ndarray:
         road_map, paving = self.road_map, self.paving
         lanes = paving.lanes(self.margin_m, np.ones(len(road_map.lanes), bool)) - SUNK_M * UP
-        road = np.concatenate([lanes, paving.triangles - SUNK_M * UP])
+        road = np.concatenate([lanes, self.between_kerbs - SUNK_M * UP])
         decks = lanes[(lanes[..., 2] - self.terrain.height_at(lanes[..., :2])).min(axis=1) > BRIDGE_FROM_M]
         return join_faces(
             without_slivers(make_faces(road, Material.ROAD, Tag.ROAD, one_sided=False)),
@@ -80,10 +82,18 @@ class Roadside:
             make_faces(decks[:, ::-1] - DECK_M * UP, Material.CONCRETE, Tag.BRIDGE),
             self._sidewalk_faces(),
             line_faces(paving.paint),
-            zebra_faces(road_map.crossings),
+            zebra_faces(self._over_the_crown(zebra_stripes(paving.crossings))),
             stop_line_faces(road_map),
             terrain_faces(self.terrain),
         )
+
+    def _over_the_crown(self, stripes: np.ndarray) -> np.ndarray:
+        """A crossing's corners lie in the gutters, so its stripes are raised to the lanes that they cross."""
+        distance, nearest = self.lane_tree.query(stripes[..., :2], distance_upper_bound=4.0)
+        found = np.isfinite(distance)
+        rise = self.lane_points["z"][nearest[found]] - stripes[found, 2]
+        stripes[found, 2] += rise * ((rise > 0) & (rise < 1))
+        return stripes
 
     def _sidewalk_faces(self) -> np.ndarray:
         """Behind every kerb, and narrow where the road comes again, as on a median."""

@@ -48,14 +48,15 @@ class PropKind(IntEnum):
 
 def is_logged(road_map: RoadMap) -> bool:
     """Whether a map comes with a log, so that it only sketches the road. A town's lanes are the road."""
-    return road_map.kerbs_bound_road is not None
+    return road_map.kerbs_bound_road is not None or not len(road_map.lanes)
 
 
 class Ruler:
     """Finds LANE_POINTs on lines. Their `lane` is the line, and they have a width if the lines are lanes."""
 
     def __init__(self, lines: Polylines | Lanes) -> None:
-        self.lanes, self.lines = (lines, lines.centres) if isinstance(lines, Lanes) else (None, lines)
+        self.lanes = lines if isinstance(lines, Lanes) else None
+        self.lines = lines.centres if isinstance(lines, Lanes) else lines
         self.along = self.lines.distances()
         self.lengths = self.along[self.lines.offsets[1:] - 1]
 

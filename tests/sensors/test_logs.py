@@ -76,7 +76,7 @@ def test_the_road_layer_reaches_from_kerb_to_kerb(x, y, heading):
     assert_covers(image[..., Layer.ROAD], pixel_places(ego, 96, 1), ROAD, 0.2)
 
 
-def test_kerbs_that_do_not_bound_the_road_pave_nothing():
+def test_the_road_layer_is_the_lanes_where_kerbs_do_not_bound_it():
     ego, lanes = body(20), shapely.MultiLineString(LANES).buffer(1.75, cap_style="flat")
     image = sense(worlds_of([surveyed(bounded=False)], [[ego]]), "birdseye")[0]
     assert_covers(image[..., Layer.ROAD], pixel_places(ego, 96, 0.5), lanes, 0.2)
@@ -109,6 +109,17 @@ def test_scenery_keeps_off_the_road_and_cannot_be_hit(bounded):
     assert distance.min() > 0.3
     assert distance[props["kind"] == PropKind.BUILDING].min() > 15
     assert not len(place_props(road_map))
+
+
+def test_zebra_stripes_do_not_depend_on_points_along_the_outline():
+    outline = shapely.LineString([(10, -8), (10, 8), (14, 8), (14, -8)])
+    pictures = []
+    for line in (outline, shapely.segmentize(outline, 0.5)):
+        crossings = Polylines.of([shapely.get_coordinates(shapely.force_3d(line), include_z=True)])
+        world = worlds_of([dataclasses.replace(CROSSROADS, crossings=crossings)], [[body(4)]])
+        pictures.append(sense(world, mode="semantic") == Tag.ROAD_LINE)
+    assert pictures[0].sum() > 100
+    np.testing.assert_array_equal(*pictures)
 
 
 def test_a_light_without_a_pole_hangs_in_line_with_its_lane():
