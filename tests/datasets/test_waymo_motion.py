@@ -232,3 +232,9 @@ def test_links_found_by_touch_are_the_recorded_ones(real_shard):
         bare = replace(motion, features=replace(motion.features, exits=motion.features.exits[:0]))
         found, recorded = (links_of(scene_of(each, real_shard).road_map.lanes) for each in (bare, motion))
         assert found == recorded and len(found) == len(motion.features.exits)
+
+
+def test_a_map_of_tiny_points_and_many_exits_outgrows_the_first_guess_of_room(read):
+    lane = {"points": [{"x": 0.5 * step} for step in range(3000)], "exits": [2] * 100}
+    lanes = read(scenario(features=[{"id": 1, "lane": lane}], moments=[])).road_map.lanes
+    assert np.array_equal(np.diff(lanes.centres.points, axis=0), [[0.5, 0, 0]] * 2999)

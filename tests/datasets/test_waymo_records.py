@@ -34,7 +34,7 @@ def test_lists_decode_as_protobuf_wrote_them(loose, packed, doubles, floats, far
     message = Messages.of(
         encode("Lists", loose=loose, packed=packed, doubles=doubles, floats=floats, far=far)
     )
-    assert (message.integers(1)[0].tolist(), message.integers(2)[0].tolist()) == (loose, packed)
+    assert (message.integers(1).tolist(), message.integers(2).tolist()) == (loose, packed)
     assert (message.reals(3, DOUBLE).tolist(), message.reals(4, FLOAT).tolist()) == (doubles, floats)
     assert message.one(300).texts() == [far]
 

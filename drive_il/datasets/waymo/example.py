@@ -37,7 +37,7 @@ class _Arrays:
 
     def numbers(self, key: str, *shape: int) -> np.ndarray:
         floats, integers = self._floats[self._row(key)], self._integers[self._row(key)]
-        values = floats.reals(1, FLOAT) if floats.sizes[0] else integers.integers(1)[0]
+        values = floats.reals(1, FLOAT) if floats.sizes[0] else integers.integers(1)
         try:
             return values.reshape(shape or -1)
         except ValueError:

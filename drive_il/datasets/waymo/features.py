@@ -5,23 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from drive_il.datasets.waymo.agents import check_numbers
-from drive_il.datasets.waymo.peek import DOUBLE, VARINT
-from drive_il.datasets.waymo.wire import Messages
-from drive_il.scene.geometry import count_off
+from drive_il.datasets.waymo.wire import compiled
 from drive_il.scene.roadmap import Polylines
 
 # Types are numbered as in tf.Example, where lanes, lines and edges add their sub-type.
-LANE, BIKE_LANE, LINE, EDGE, STOP_SIGN, CROSSWALK, SPEED_BUMP, DRIVEWAY = 0, 3, 5, 14, 17, 18, 19, 20
-# Each type's field in a MapFeature, the field of its points, and that of its sub-type with their count.
-LAYOUT = {
-    LANE: (3, 8, 2, 4),
-    LINE: (4, 2, 1, 9),
-    EDGE: (5, 2, 1, 3),
-    STOP_SIGN: (7, 2, 0, 0),
-    CROSSWALK: (8, 1, 0, 0),
-}
-XYZ = ((1, DOUBLE), (2, DOUBLE), (3, DOUBLE))
-MPH = 0.44704
+LANE, BIKE_LANE, LINE, EDGE, STOP_SIGN, CROSSWALK = 0, 3, 5, 14, 17, 18
 MOST_FEATURES = 10_000
 
 
@@ -51,12 +39,25 @@ class Features:
         return cls(whole, whole, whole, np.zeros((0, 3)), np.zeros(0))
 
     def lines(self, rows: np.ndarray, origin: np.ndarray) -> Polylines:
-        """Of the features in `rows`, about `origin`. A lone point is doubled."""
-        counts, starts = self.counts[rows], (np.cumsum(self.counts) - self.counts)[rows]
-        owner, rank = count_off(np.maximum(counts, 2))
-        points = self.points.take(np.minimum(starts[owner] + rank, (starts + counts - 1)[owner]), axis=0)
-        offsets = np.concatenate([[0], np.cumsum(np.maximum(counts, 2))]).astype(np.int32)
-        return Polylines((points - origin).astype(np.float32), offsets)
+        """Of the features in `rows`, which have points, about `origin`. A lone point is doubled."""
+        starts = self.counts.cumsum() - self.counts
+        return Polylines(*_gather(self.points, starts[rows], self.counts[rows], origin))
+
+
+@compiled
+def _gather(
+    points: np.ndarray, starts: np.ndarray, counts: np.ndarray, origin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    offsets = np.zeros(len(starts) + 1, np.int32)
+    for line in range(len(starts)):
+        offsets[line + 1] = offsets[line] + max(counts[line], 2)
+    gathered = np.empty((offsets[-1], 3), np.float32)
+    for line in range(len(starts)):
+        for rank in range(max(counts[line], 2)):
+            row = starts[line] + min(rank, counts[line] - 1)
+            for axis in range(3):
+                gathered[offsets[line] + rank, axis] = points[row, axis] - origin[axis]
+    return gathered, offsets
 
 
 @dataclass(frozen=True)
@@ -70,45 +71,6 @@ class LightStates:
 
     def __post_init__(self) -> None:
         check_numbers(self.stop_point, "a light's stop point")
-
-
-def decode_features(features: Messages) -> Features:
-    """From MapFeature messages. Speed bumps and driveways have no place in a RoadMap."""
-    all_ids = features.integer(1)
-    bodies = {kind: features.each(layout[0]) for kind, layout in LAYOUT.items()}
-    types, counts, spans = [], [], []
-    for kind, (_, points_field, type_field, sub_types) in LAYOUT.items():
-        points = bodies[kind].each(points_field)
-        spans.append(points.spans)
-        counts.append(np.bincount(points.owners, minlength=len(bodies[kind])))
-        sub_type = (
-            bodies[kind].table((type_field, VARINT))[:, 0] if sub_types else np.zeros(len(bodies[kind]))
-        )
-        types.append(kind + np.where((sub_type >= 0) & (sub_type < sub_types), sub_type, 0).astype(np.int64))
-    ids = {kind: all_ids[body.owners] for kind, body in bodies.items()}
-    speed_limit = np.zeros(sum(map(len, types)))
-    speed_limit[: len(bodies[LANE])] = bodies[LANE].table((1, DOUBLE))[:, 0] * MPH
-    return Features(
-        ids=np.concatenate(list(ids.values())),
-        types=np.concatenate(types),
-        counts=np.concatenate(counts),
-        points=Messages(features.data, np.concatenate(spans)).table(*XYZ),
-        speed_limit=speed_limit,
-        exits=_pairs(bodies[LANE], ids[LANE], 10),
-        governed=_pairs(bodies[STOP_SIGN], ids[STOP_SIGN], 1),
-        neighbours=np.concatenate([_neighbours(bodies[LANE], ids[LANE], side) for side in (0, 1)]),
-    )
-
-
-def _pairs(bodies: Messages, ids: np.ndarray, number: int) -> np.ndarray:
-    others, owners = bodies.integers(number)
-    return np.column_stack([ids[owners], others])
-
-
-def _neighbours(lanes: Messages, ids: np.ndarray, side: int) -> np.ndarray:
-    beside = lanes.each(11 + side)
-    points = beside.integer(3) - beside.integer(2) + 1
-    return np.column_stack([ids[beside.owners], beside.integer(1), points, np.full(len(beside), side)])
 
 
 def rows_of(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 from drive_il.datasets.source import Options
 from drive_il.datasets.waymo import tfrecord
 from drive_il.datasets.waymo.agents import check_numbers
+from drive_il.datasets.waymo.bulk import XYZ, decode_features
 from drive_il.datasets.waymo.cameras import Cameras
-from drive_il.datasets.waymo.features import XYZ, decode_features
 from drive_il.datasets.waymo.peek import DOUBLE, FLOAT
 from drive_il.datasets.waymo.recognition import split_of
 from drive_il.datasets.waymo.segments import CONDITIONS, Labels, Segment, scene_of

@@ -6,15 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from drive_il.datasets.waymo.agents import Boxes, check_steps, tracks_of
-from drive_il.datasets.waymo.features import XYZ, Features, LightStates, decode_features
+from drive_il.datasets.waymo.bulk import XYZ, decode_features, decode_states
+from drive_il.datasets.waymo.features import Features, LightStates
 from drive_il.datasets.waymo.maps import road_map_of
-from drive_il.datasets.waymo.peek import DOUBLE, FLOAT, VARINT
+from drive_il.datasets.waymo.peek import DOUBLE, VARINT
 from drive_il.datasets.waymo.recognition import split_of
 from drive_il.datasets.waymo.signals import colours_of
 from drive_il.datasets.waymo.wire import Messages
 from drive_il.scene.scene import Scene
-
-STATE = ((2, DOUBLE), (3, DOUBLE), (4, DOUBLE), *((number, FLOAT) for number in range(5, 11)), (11, VARINT))
 
 
 @dataclass(frozen=True)
@@ -35,46 +34,38 @@ class Motion:
 
 def decode_scenario(record: bytes) -> Motion:
     scenario = Messages.of(record)
-    steps, name = int(scenario.each(1, DOUBLE).sizes.sum()) // 8, scenario.one(5).texts()[0]
+    steps, name = int(scenario.each(1, DOUBLE).sizes.sum()) // 8, "".join(scenario.each(5).texts())
     if not name:
         raise ValueError("it is not a Scenario, for it has no id")
     check_steps(steps)
-    boxes = _boxes(scenario, steps)
+    ego, current = scenario.table((6, VARINT), (10, VARINT), dtype=np.int64)[0].tolist()
+    boxes = _boxes(scenario.each(2), steps, ego)
     to_predict = scenario.each(11).integer(1).tolist()
     return Motion(
         id=name,
         format="Scenario",
         steps=steps,
-        current_step=int(scenario.integer(10)[0]),
+        current_step=current,
         boxes=boxes,
         features=decode_features(scenario.each(8)),
         lights=_lights(scenario.each(7), steps),
         to_predict=[boxes.ids[row] for row in to_predict if 0 <= row < len(boxes.ids)],
-        of_interest=list(map(str, scenario.integers(4)[0].tolist())),
+        of_interest=list(map(str, scenario.integers(4).tolist())),
     )
 
 
-def _boxes(scenario: Messages, steps: int) -> Boxes:
-    tracks = scenario.each(2)
-    states = tracks.each(3)
-    if (np.bincount(states.owners, minlength=len(tracks)) != steps).any():
-        raise ValueError(f"a track does not have one state for each of the {steps} steps")
-    table = states.table(*STATE)
-    valid = np.flatnonzero(table[:, -1] != 0)
-    agent = states.owners[valid]
-    ids, types = tracks.table((1, VARINT), (2, VARINT)).T
-    ego = scenario.integers(6)[0].tolist()
-    names = [str(int(number)) for number in ids.tolist()]
-    return Boxes(
-        names, types, ego[-1] if ego else None, agent, valid - agent * steps, table.take(valid, 0)[:, :-1]
-    )
+def _boxes(tracks: Messages, steps: int, ego: int) -> Boxes:
+    ids, types = tracks.table((1, VARINT), (2, VARINT), dtype=np.int64).T
+    names = list(map(str, ids.tolist()))
+    return Boxes(names, types, ego if names else None, *decode_states(tracks, steps))
 
 
 def _lights(moments: Messages, steps: int) -> LightStates:
     if len(moments) > steps:
         raise ValueError(f"it has lights for {len(moments)} steps, and times for {steps}")
     states = moments.each(1)
-    return LightStates(states.owners, states.integer(1), states.integer(2), states.one(3).table(*XYZ))
+    lane, state = states.table((1, VARINT), (2, VARINT), dtype=np.int64).T
+    return LightStates(states.owners, lane, state, states.one(3).table(*XYZ))
 
 
 def scene_of(motion: Motion, path: Path) -> Scene:

@@ -71,9 +71,8 @@ def _lights(
     """Waymo gives no poles, so each stands behind the kerb to the right of its stop point."""
     mapped = np.flatnonzero(lane >= 0)
     distance = distances_along(centres.points, centres.offsets, lane[mapped], stop_points[mapped])
-    facing = _facing(stop_points, centres, units)
     at_start = mapped[distance < SAME_LINE_M]
-    facing[at_start] = units[centres.offsets[lane[at_start]]]
+    facing = _facing(stop_points, at_start, centres.offsets[lane[at_start]], centres, units)
     along_kerbs = headings(kerbs.points, kerbs.offsets)
     kerb = nearest_alike(kerbs.points, along_kerbs, stop_points, facing, KERB_REACH_M, 0.7, True)
     poles, found = stop_points + POLE_FROM_LANE_M * _right_of(facing), kerb >= 0
@@ -100,8 +99,7 @@ def _signs(feet: np.ndarray, ties: np.ndarray, lanes: Lanes, units: np.ndarray) 
     ends = np.column_stack([centres.offsets[lane], centres.offsets[lane + 1] - 1])
     to_start, to_end = np.linalg.norm(centres.points[ends] - feet[sign, None], axis=2).T
     at = np.where(2 * to_end < to_start, ends[:, 1], ends[:, 0])
-    facing = _facing(feet, centres, units)
-    facing[sign] = units[at]
+    facing = _facing(feet, sign, at, centres, units)
     return _Found(
         feet, facing, sign, lane, distances_along(centres.points, centres.offsets, lane, centres.points[at])
     )
@@ -110,8 +108,8 @@ def _signs(feet: np.ndarray, ties: np.ndarray, lanes: Lanes, units: np.ndarray) 
 def _lanes_beside(feet: np.ndarray, lanes: Lanes, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Signs and lanes: those that enter a junction where a sign stands to their right."""
     lane = np.flatnonzero(lanes.junction >= 0)
-    if not len(lane):
-        return lane, lane
+    if not (len(lane) and len(feet)):
+        return lane[:0], lane[:0]
     first = lanes.centres.offsets[lane]
     starts, (cos, sin) = lanes.centres.points[first], units[first].T
     x, y, z = np.moveaxis(feet[:, None] - starts, 2, 0)
@@ -129,11 +127,15 @@ def _lanes_beside(feet: np.ndarray, lanes: Lanes, units: np.ndarray) -> tuple[np
     return sign, lane[column]
 
 
-def _facing(places: np.ndarray, centres: Polylines, units: np.ndarray) -> np.ndarray:
-    """(places, 2) the direction of the nearest lane, or +x without one."""
-    facing = np.tile(np.array([1, 0], np.float32), (len(places), 1))
-    nearest = nearest_alike(centres.points, units, places, facing, KERB_REACH_M, -2.0, False)
-    facing[nearest >= 0] = units[nearest[nearest >= 0]]
+def _facing(
+    places: np.ndarray, known: np.ndarray, points: np.ndarray, centres: Polylines, units: np.ndarray
+) -> np.ndarray:
+    """(places, 2) along the lanes: at `points` for the `known` places, else at the nearest, else +x."""
+    facing = np.zeros((len(places), 2), np.float32)
+    facing[:, 0], facing[known] = 1, units[points]
+    rest = np.flatnonzero(np.bincount(known, minlength=len(places)) == 0)
+    nearest = nearest_alike(centres.points, units, places[rest], facing[rest], KERB_REACH_M, -2.0, False)
+    facing[rest[nearest >= 0]] = units[nearest[nearest >= 0]]
     return facing
 
 
