@@ -53,8 +53,13 @@ def in_order(
         raise UserError(
             "A worker process died, perhaps for lack of memory. Try again with fewer --workers."
         ) from error
-    finally:
+    except KeyboardInterrupt:
         pool.shutdown(kill_workers=True)
+        raise
+    finally:
+        for future in running:
+            future.cancel()
+        pool.shutdown()  # gently, as a killed worker leaks its semaphores
 
 
 def _start(plugins: Sequence[Path], parent: int) -> None:
