@@ -1,0 +1,210 @@
+"""Learning from recorded frames, and testing on them. They cannot be driven in: errors are open-loop."""
+
+import copy
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from drive_il.compute.device import pick_device
+from drive_il.datasets.source import Options
+from drive_il.datasets.stretches import BLOCK_FRAMES, Stretch, blocks_of, split_frames
+from drive_il.errors import UserError
+from drive_il.evaluation.open_loop import Baselines, Logged, open_loop_scores
+from drive_il.models.policy import Policy, load_policy
+from drive_il.report.open_loop import write_open_loop_report
+from drive_il.runs.folder import Run
+from drive_il.scene.scene import SPLITS
+from drive_il.scene.store import Entry, SceneStore
+from drive_il.sim.driver import SensorSpecs
+from drive_il.sim.protocol import Episode
+from drive_il.training.callbacks import Scores
+from drive_il.training.frames import FrameBatches, Supply
+from drive_il.training.reels import RecordedSensors, reels_of
+from drive_il.workflows.config import EvaluateConfig, Testing, TrainConfig
+from drive_il.workflows.open_loop import Selection, numbered_reels, predict, write_test
+from drive_il.workflows.setup import claim_run
+
+BASELINE_SCENES = 200  # of each store, so that fitting the baselines does not read all of a large one
+FEW_STRETCHES = 10
+NOT_DRIVEN = (
+    "No driving score: recorded frames cannot show what the car would have seen after another action. "
+    "A low open-loop error does not mean that a policy drives well."
+)
+
+
+def footage_options(sensors: SensorSpecs) -> Options:
+    """What to convert for a policy: its cameras, at the size of the largest."""
+    shapes = RecordedSensors(sensors).shapes
+    height, width, _ = map(max, zip(*shapes.values(), strict=True))
+    return Options(tuple(sorted(shapes)), (width, height))
+
+
+class FootageCourse:
+    pixels = "recorded"
+    episodes: Sequence[Episode] = ()
+
+    def __init__(self, config: TrainConfig, stores: Sequence[tuple[SceneStore, float]]) -> None:
+        """`stores` come with their mixing weights."""
+        self.config, self.sensors = config, RecordedSensors(config.policy["sensors"])
+        self.weights = [weight for _, weight in stores]
+        splits = [(store, _filmed_splits(store, self.sensors)) for store, _ in stores]
+        self.training, validation, self.held_out = (
+            [(store, stretches[name]) for store, stretches in splits] for name in SPLITS
+        )
+        self.validation = _at_most(validation, min(config.validation.episodes, config.budget.episodes))
+        window = (config.policy.get("memory") or {}).get("window", 1)
+        for supply in self.training:
+            _require_frames([supply], self.sensors, "learn from", window)
+        _require_frames(self.validation, self.sensors, "validate on")
+        _require_frames(_within_budget(self.held_out, config), self.sensors, "test on")
+        self.baselines = _baselines(self.training, self.sensors)
+        self.inputs: dict[str, Any] = {"data": [[store.fingerprint(), weight] for store, weight in stores]}
+        self.learned_in = {
+            _scene_key(entry): entry.source for entry in _entries([*self.training, *validation])
+        } | {_test_key(store, stretches): "its held-out frames" for store, stretches in self.held_out}
+
+    def batches(self, run: Run, policy: Policy, steps: int) -> FrameBatches:
+        config = self.config
+        supplies = [Supply(*part, weight) for part, weight in zip(self.training, self.weights, strict=True)]
+        device = pick_device(config.device)
+        return FrameBatches(supplies, self.sensors, policy.window, config.sampling, config.seed, device)
+
+    def validate(self, policy: Policy) -> Scores:
+        found = predict(policy, self.sensors, self.validation)
+        return open_loop_scores(found.action, found.logged, self.baselines)
+
+    def test(self, run: Run) -> None:
+        _test_into(run, self.config, load_policy(run.policy), run.path.name, self.held_out, self.baselines)
+
+
+def evaluate_footage(config: EvaluateConfig, policy: Policy, store: SceneStore) -> Run:
+    """On the test split, if the policy learned from this data or it has an official one; else on all."""
+    sensors = RecordedSensors(policy.sensors)
+    splits, notes = _filmed_splits(store, sensors), []
+    tested, fitted = splits["test"], splits["train"]
+    known = [entry for entry in store.entries if _scene_key(entry) in policy.learned_in]
+    if not known and not any(entry.split == "train" for entry in store.entries):
+        tested = fitted = _all_of(store, [stretch for name in SPLITS for stretch in splits[name]])
+        notes.append(
+            "The policy learned from none of these scenes. The baselines were fitted to all of them."
+        )
+    elif _test_key(store, tested) not in policy.learned_in:
+        seen = {entry.id for entry in known} & {entry.id for entry in _entries([(store, tested)])}
+        if seen:
+            notes.append(
+                f"The policy learned from {len(seen)} of the tested scenes, in data split otherwise, "
+                "so this may be no test of new frames."
+            )
+    _require_frames(_within_budget([(store, tested)], config), sensors, "test on")
+    _require_frames([(store, fitted)], sensors, "fit the baselines to")
+    baselines = _baselines([(store, fitted)], sensors)
+    with claim_run("evaluate", config, (), driver=policy.fingerprint(), data=store.fingerprint()) as run:
+        _test_into(run, config, policy, config.driver, [(store, tested)], baselines, notes)
+    return run
+
+
+def _test_into(
+    run: Run, config: Testing, policy: Policy, name: str, held_out: Selection, baselines: Baselines,
+    notes: Sequence[str] = (),
+) -> None:  # fmt: skip
+    if not run.has("summary"):
+        sensors, tested = RecordedSensors(policy.sensors), _within_budget(held_out, config)
+        found = predict(copy.deepcopy(policy).to(pick_device(config.device)).eval(), sensors, tested)
+        sources = sorted({entry.source for entry in _entries(tested)})
+        facts = {
+            "driver": name,
+            "suite": f"Recorded frames of {', '.join(sources)}",
+            "pixels": "recorded",
+            "notes": [NOT_DRIVEN, *notes, *_caveats(held_out, tested, len(found.action), len(found.places))],
+        }
+        write_test(run, found, sensors, baselines, facts)
+    if not run.report.exists():
+        write_open_loop_report(run)
+
+
+def _caveats(held_out: Selection, tested: Selection, frames: int, stretches: int) -> list[str]:
+    notes = []
+    scenes, of_scenes = len(_entries(tested)), len(_entries(held_out))
+    if scenes < of_scenes:
+        notes.append(f"{scenes} of the {of_scenes} held-out scenes were tested; `episodes` sets how many.")
+    if missing := sum(end - start for _, part in tested for _, start, end in part) - frames:
+        notes.append(f"Held-out frames that lack a picture or a label, and are not scored: {missing}.")
+    if frames < BLOCK_FRAMES:
+        notes.append(f"With less than {BLOCK_FRAMES} frames to test on, these errors mean next to nothing.")
+    elif stretches < FEW_STRETCHES:
+        notes.append(f"With fewer than {FEW_STRETCHES} stretches to resample, the intervals are too narrow.")
+    return notes
+
+
+def _filmed_splits(store: SceneStore, sensors: RecordedSensors) -> dict[str, list[Stretch]]:
+    """Every source with footage must have the policy's cameras."""
+    recorded: dict[str, set[str]] = {}
+    for entry in store.entries:
+        if entry.frames:
+            recorded.setdefault(entry.source, set()).update(entry.cameras)
+    if not recorded:
+        raise UserError(f"The data holds no recorded frames for the policy's cameras: {store.path}.")
+    for source, cameras in recorded.items():
+        if missing := sorted(set(sensors.shapes) - cameras):
+            raise UserError(
+                f"The {source} data has no pictures for the policy's camera '{missing[0]}'. A camera is "
+                "served by the recorded one of its name; `drive-il inspect` lists those."
+            )
+    return split_frames(store.entries)
+
+
+def _require_frames(selection: Selection, sensors: RecordedSensors, purpose: str, window: int = 1) -> None:
+    reels = (reel for store, stretches in selection for reel in reels_of(store, stretches, sensors.shapes))
+    if not any(len(reel.window_ends(window)) for reel in reels):
+        sources = sorted({entry.source for store, _ in selection for entry in store.entries if entry.frames})
+        count = sum(end - start for _, stretches in selection for _, start, end in stretches)
+        need = "none has" if window == 1 else f"no {window} in a row (the memory's window) have"
+        raise UserError(
+            f"The {', '.join(sources)} data has nothing to {purpose}: of {count} frames set aside for that, "
+            f"{need} a label (speed and action) and a picture from each camera ({', '.join(sensors.shapes)})."
+        )
+
+
+def _baselines(training: Selection, sensors: RecordedSensors) -> Baselines:
+    reels = numbered_reels(_at_most(training, BASELINE_SCENES), sensors.shapes, [])
+    return Baselines(Logged.joined([logged for _, logged in reels]))
+
+
+def _all_of(store: SceneStore, stretches: Sequence[Stretch]) -> list[Stretch]:
+    """Their scenes, whole; or in blocks if there are too few scenes to resample."""
+    scenes = sorted({stretch.scene for stretch in stretches})
+    whole = [Stretch(scene, 0, store.entries[scene].frames) for scene in scenes]
+    return whole if len(whole) >= FEW_STRETCHES else [block for one in whole for block in blocks_of(one)]
+
+
+def _within_budget(held_out: Selection, config: Testing) -> Selection:
+    return _at_most(held_out, min(config.episodes, config.budget.episodes))
+
+
+def _at_most(selection: Selection, scenes: int) -> Selection:
+    """The stretches in that many scenes of each store, spread evenly over it."""
+    chosen = []
+    for store, stretches in selection:
+        all_scenes = sorted({stretch.scene for stretch in stretches})
+        count = min(scenes, len(all_scenes))
+        kept = {all_scenes[place * len(all_scenes) // count] for place in range(count)}
+        chosen.append((store, [stretch for stretch in stretches if stretch.scene in kept]))
+    return chosen
+
+
+def _entries(selection: Selection) -> list[Entry]:
+    return [
+        store.entries[scene]
+        for store, stretches in selection
+        for scene in sorted({stretch.scene for stretch in stretches})
+    ]
+
+
+def _scene_key(entry: Entry) -> str:
+    return f"footage/{entry.source}/{entry.id}"
+
+
+def _test_key(store: SceneStore, stretches: Sequence[Stretch]) -> str:
+    """The same for the same frames, however they were converted."""
+    named = sorted((_scene_key(store.entries[scene]), start, end) for scene, start, end in stretches)
+    return f"footage-test/{hashlib.sha256(ascii(named).encode()).hexdigest()[:32]}"
