@@ -51,7 +51,7 @@ PLAN = record(
     rounds=i32,  # to run in this step
 )
 SAMPLE = record(**_CONTROLS, cost=f32)
-VARIATION = record(**_CONTROLS, relative=f32)  # added to the plan if `relative` is 1, and in its place if 0
+VARIATION = record(**_CONTROLS, relative=f32)  # its acceleration is added to the plan's (1), or replaces it
 
 
 class Scope(NamedTuple):
@@ -86,21 +86,22 @@ class Tuning(NamedTuple):
 def variations() -> np.ndarray:
     """(samples,) VARIATION: a fixed, symmetric set, since random draws would be noise in the labels.
 
-    Accelerations vary along the principal axes of the costs of speed and effort, by steps that cost alike.
+    Accelerations vary along the principal axes of the costs of speed and comfort, by steps that cost alike.
     """
     blend = np.stack([np.interp(np.arange(STEPS), KNOT_STEPS, knot) for knot in np.eye(KNOTS)], axis=1)
-    speed = STEP_S * blend.cumsum(axis=0)
-    stiffness, axes = np.linalg.eigh((2 * speed.T @ speed + EFFORT * blend.T @ blend) / STEPS_PER_CHECK)
+    speed, jerk = STEP_S * blend.cumsum(axis=0), np.diff(blend, axis=0) / STEP_S
+    hessian = (speed.T @ speed + EFFORT * blend.T @ blend + JERK * jerk.T @ jerk) / STEPS_PER_CHECK
+    stiffness, axes = np.linalg.eigh(hessian)
     axes = (axes / np.sqrt(stiffness)).T
-    changes = np.concatenate([0.7 * axes, 2.5 * axes, 9 * axes[-3:]])
-    nudges = np.array([0.05, 0.3])
-    steady = np.outer([ACCELERATION, -2, -4, -MAX_BRAKING], np.ones(KNOTS))
-    table = np.zeros(1 + 2 * len(changes) + len(steady) + 2 * len(nudges), VARIATION)
-    table["acceleration"][1 : -2 * len(nudges)] = np.concatenate([changes, -changes, steady])
-    table["offset"][-2 * len(nudges) :] = np.concatenate([nudges, -nudges])
-    table["relative"] = 1
-    table["relative"][1 + 2 * len(changes) : -2 * len(nudges)] = 0
-    return table
+    changes = np.concatenate([0.6 * axes, 2 * axes, 7 * axes[-3:]])
+    steady = (ACCELERATION, -2, -4, -MAX_BRAKING)
+    rows = [
+        (0, 0, 1),
+        *((sign * change, 0, 1) for change in changes for sign in (1, -1)),
+        *((0, sign * nudge, 1) for nudge in (0.05, 0.3) for sign in (1, -1)),
+        *((acceleration, 0, 0) for acceleration in steady),
+    ]
+    return np.array(rows, VARIATION)
 
 
 @team_kernel(stages=2 * MAX_ROUNDS + 2, item_us=100)

@@ -54,7 +54,8 @@ class MpcTeacher:
             route, road_map = simulator.routes[seat], world.road_maps[maps[seats["world"][seat]]]
             if route is None or not len(route.legs):
                 raise UserError(
-                    f"The teacher 'mpc' needs a route along lanes, and {road_map.name} gives none."
+                    f"The teacher 'mpc' needs a route planned along lanes, and the one on {road_map.name} "
+                    "is not. Use it in towns, and the logged human in logs."
                 )
             lines[seat], gates[seat] = (
                 waypoints_of(route, road_map, self.top_speed),

@@ -17,9 +17,11 @@ from drive_il.evaluation.scores import score, trips_of
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Expert
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
+from drive_il.sim.mpc import MpcTeacher
 from drive_il.sim.play import play
 from drive_il.sim.protocol import Episode
 from drive_il.sim.replay import VIEW, Replay
+from drive_il.sim.teachers import Taught
 
 CUDA = torch.device("cuda")
 SENSORS = {
@@ -51,6 +53,7 @@ def test_every_kernel_compiles_for_cuda(monkeypatch):
 
     monkeypatch.setattr(Kernel, "run", note)
     observe_replay(play(EmbeddedSimulator, Expert(), [Episode(town(0), 0, 5, 5, step_limit=20)]), CPU)
+    play(EmbeddedSimulator, Taught(MpcTeacher()), [Episode(town(0), 0, step_limit=2)])
     names = [module.name for module in pkgutil.walk_packages(drive_il.__path__, "drive_il.")]
     modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     assert set(launched) == {
@@ -87,6 +90,13 @@ def test_sensors_and_labels_agree_with_the_cpu():
         assert (
             torch.isclose(on_gpu[name].cpu().float(), expected.float(), 1e-3, tolerance).float().mean() > 0.99
         ), name
+
+
+@needs_gpu
+def test_the_planner_drives_on_a_gpu():
+    episodes = [Episode(town(1), seed, 20, 50) for seed in range(32)]
+    scenes = play(lambda batch: EmbeddedSimulator(batch, CUDA), Taught(MpcTeacher()), episodes)
+    assert score(trips_of(scene.info for scene in scenes))["success_rate"] >= 0.9
 
 
 @needs_gpu
