@@ -218,7 +218,7 @@ def test_real_records_decode_as_protobuf_decodes_them(real_shard):
         lines = dict(
             zip(features.ids, np.split(features.points, np.cumsum(features.counts)[:-1]), strict=True)
         )
-        assert len(lines) == len(points)
+        assert (features.counts > 0).sum() == len(points)
         assert all(np.array_equal(lines[name], line) for (_, name), line in points.items())
         road_map = scene_of(motion, real_shard).road_map
         for row, name in enumerate(road_map.lanes.ids):

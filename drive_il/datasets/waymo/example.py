@@ -61,7 +61,7 @@ def decode_example(record: bytes) -> Motion:
     boxes, features = _boxes(arrays, names, valid), _features(arrays)
     lights, lights_full = _lights(arrays, lengths)
     full = {"agents": len(boxes.ids) == len(ids), "map points": not features.whole, "lights": lights_full}
-    filled = " and ".join(what for what in full if full[what])
+    filled = ", ".join(what for what in full if full[what])
     to_predict, of_interest = (
         [names[row] for row in np.flatnonzero(arrays.numbers(f"state/{key}", len(ids)) == 1)]
         for key in ("tracks_to_predict", "objects_of_interest")
@@ -76,7 +76,7 @@ def decode_example(record: bytes) -> Motion:
         lights=lights,
         to_predict=to_predict,
         of_interest=of_interest,
-        losses=(f"its slots for {filled} are full, so some may have been dropped",) if filled else (),
+        losses=(f"the format is full, and may have dropped some of: {filled}",) if filled else (),
     )
 
 

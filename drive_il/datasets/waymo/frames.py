@@ -49,7 +49,7 @@ def _segment(
     name: str, records: Iterator[tuple[str, str, Messages]], path: Path, cameras: Cameras, faults: Faults
 ) -> Segment | None:
     frames: list[_Frame] = []
-    features, conditions, earlier_faults = None, {}, len(faults.messages)
+    features, conditions, earlier_faults = None, dict[str, str](), len(faults.messages)
     for _, where, message in records:
         with faults.at(where):
             frame = _frame(message, len(frames))
