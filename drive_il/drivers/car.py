@@ -61,7 +61,7 @@ def think(
     obstacle = _as_obstacle(body, mind, leader, apart)
 
     lane = roads.lanes[mind.path[0]]
-    if lane.left >= 0 or lane.right >= 0:
+    if (lane.left >= 0 or lane.right >= 0) and not mind.blocked:
         consider_change(index, roads, legs, agent, body, mind, step, obstacle[0], obstacle[1])
         side = _lane_shared(mind)
         if side != 0 and neighbour(lane, side) >= 0:

@@ -34,9 +34,9 @@ def advise(
 ) -> tuple[float, Obstacle]:  # fmt: skip
     """Refine a rule driver's free speed and obstacle for a seat, and write its path into the label."""
     body = bodies[agent]
-    if is_astray(mind):
+    if is_astray(mind) or mind.detour != 0:
         obstacle = more_pressing(body, mind, obstacle, _first_in_the_way(bodies, agent, mind))
-        if abs(mind.offset) > 2.8 or mind.alignment < 0.7:
+        if abs(mind.offset) > 2.8 + abs(mind.detour) or mind.alignment < 0.7:
             free_speed = min(free_speed, RECOVERY_SPEED)
     progress = route_progress(roads, legs, mind)
     for leg in range(mind.leg + 1, min(mind.leg + mind.known, len(legs))):

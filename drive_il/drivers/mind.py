@@ -19,6 +19,7 @@ f32, i32, i8 = np.float32, np.int32, np.int8
 
 PATH_LANES = 24
 CRAWL_SPEED = 2.0
+DETOUR_RAMP_M = 10.0  # of road, to pull out or back in
 ASTRAY_M = 0.75  # further than this from its lane's centre, a car may be in another's way
 
 MIND = record(
@@ -54,6 +55,10 @@ MIND = record(
     top_speed=f32,
     headway=f32,  # seconds
     standoff=f32,  # the gap that it leaves in a queue
+    blocked=i8,  # something is stranded in its lane nearby, so it keeps to that lane's path
+    detour=f32,  # how far to the left it passes that; 0 unless it does
+    detour_from=f32,  # metres ahead, between which it is that far out
+    detour_to=f32,
     # A pedestrian walks in straight lines from point to point.
     point=i32,  # that it is making for, or crossing from
     direction=i8,  # 1 or -1 along the sidewalk
@@ -161,7 +166,7 @@ def follow(mind: Record, body: Record, roads: Roads, legs: Array) -> None:
     while mind.distance >= roads.lanes[mind.path[0]].length and mind.known > 1:
         _enter_next_lane(mind, roads, legs)
     half_width = _project(mind, body, roads)
-    if abs(mind.offset) > half_width + 0.05:
+    if abs(mind.offset) > half_width + 0.05 and not mind.blocked:
         side, lane = 1 if mind.offset > 0 else -1, roads.lanes[mind.path[0]]
         if neighbour(lane, side) >= 0 and 0 < mind.distance < lane.length and mind.alignment > 0:
             _cross_into(mind, roads, legs, side)
@@ -185,16 +190,39 @@ def _project(mind: Record, body: Record, roads: Roads) -> float:
 
 
 @inline
-def point_ahead(mind: Record, body: Record, roads: Roads, ahead: float) -> tuple[float, float]:
-    """The centre of the lane that it wants to be in, `ahead` metres on: (forward, left) of the car."""
-    distance, index = max(mind.distance, 0.0) + ahead, 0
+def _point_on_path(mind: Record, roads: Roads, distance: float) -> tuple[int, float]:
+    """The point before a distance from the start of `path[0]`, and how far before."""
+    index = 0
     while distance > roads.lanes[mind.path[index]].length and index + 1 < mind.known:
         distance -= roads.lanes[mind.path[index]].length
         index += 1
     lane = roads.lanes[mind.path[index]]
     segment = segment_at(lane, distance)
-    point = roads.points[lane.first_point + segment]
-    along, left = distance - segment * lane.spacing, 2 * point.half_width * mind.aim
+    return lane.first_point + segment, distance - segment * lane.spacing
+
+
+@helper
+def path_at(mind: Record, roads: Roads, ahead: float) -> tuple[int, float, float]:
+    """The path's centre `ahead` metres on: the number of the point before it, and its x and y."""
+    number, along = _point_on_path(mind, roads, mind.distance + ahead)
+    point = roads.points[number]
+    return number, point.x + along * point.cos, point.y + along * point.sin
+
+
+@helper
+def _detour_at(mind: Record, ahead: float) -> float:
+    share = max(1 - max(mind.detour_from - ahead, ahead - mind.detour_to, 0.0) / DETOUR_RAMP_M, 0.0)
+    return mind.detour * share * share * (3 - 2 * share)
+
+
+@inline
+def point_ahead(mind: Record, body: Record, roads: Roads, ahead: float) -> tuple[float, float]:
+    """Where it wants to be `ahead` metres on, mostly a lane's centre: (forward, left) of the car."""
+    number, along = _point_on_path(mind, roads, max(mind.distance, 0.0) + ahead)
+    point = roads.points[number]
+    left = 2 * point.half_width * mind.aim
+    if mind.detour != 0:
+        left = _detour_at(mind, ahead)
     x = point.x + along * point.cos - left * point.sin
     y = point.y + along * point.sin + left * point.cos
     return to_local(x - body.x, y - body.y, body.cos, body.sin)

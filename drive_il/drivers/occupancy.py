@@ -140,13 +140,13 @@ def leader_of(
     index: Occupancy, roads: Roads, agent: int, mind: Record, side: int, horizon: float
 ) -> tuple[int, float]:
     """The next occupant along the path, or along the lane on one `side` of it, and how far its middle is."""
-    start = -mind.distance
+    start, passed = -mind.distance, max(mind.detour_to, 0.0) if mind.detour != 0 else 0.0
     for step in range(1 if mind.owed != 0 or side != 0 else mind.known):
         lane, scale = roads.lanes[mind.path[step]], 1.0
         if side != 0:
             beside = roads.lanes[neighbour(lane, side)]
             lane, scale = beside, beside.length / lane.length
-        slot = nearest_on(index, lane, agent, -start * scale, horizon)
+        slot = nearest_on(index, lane, agent, passed - start * scale, horizon)
         if slot != 0:
             return slot, start * scale + index.occupants[slot].distance
         start += lane.length

@@ -10,6 +10,7 @@ import torch
 from drive_il.compute.table import Table
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import Control, Tracks
+from drive_il.sim.hazards.script import Script
 from drive_il.world.routes import Route
 from drive_il.world.state import World
 
@@ -29,10 +30,16 @@ class Episode:
     route_turns: int = 2  # at least
     step_limit: int = 2**31 - 1
     log: Tracks | None = None  # more agents, who replay these tracks
+    script: Script | None = None  # a hazard: it sets the first seat's route, and moves the last agents
+
+    @property
+    def actors(self) -> int:
+        return len(self.script.actors) if self.script else 0
 
     @property
     def agents(self) -> int:
-        return self.seats + self.vehicles + self.pedestrians + (len(self.log.ids) if self.log else 0)
+        logged = len(self.log.ids) if self.log else 0
+        return self.seats + self.vehicles + self.pedestrians + logged + self.actors
 
     @property
     def name(self) -> str:
@@ -45,8 +52,9 @@ class Episode:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For the `info` of its recording."""
-        return {"seed": self.seed, "condition": self.condition}
+        """For the `info` of its recording. A hazard's `cause` is the id of its first actor."""
+        cause = {"cause": self.agent_id(self.agents - self.actors)} if self.actors else {}
+        return {"seed": self.seed, "condition": self.condition, **cause}
 
     def agent_id(self, slot: int) -> str:
         return str(slot)

@@ -3,6 +3,7 @@
 from drive_il.algorithms.gates import Alarm
 from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError
+from drive_il.evaluation.hazards import HazardSuite
 from drive_il.evaluation.logs import LogSuite
 from drive_il.models.policy import Policy
 from drive_il.runs.folder import Run
@@ -41,7 +42,7 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
         "driver": fingerprint(driver, config.driver),
         "expert": teacher_key,
         "test_towns": towns_of(suite),
-        "data": suite.fingerprint if isinstance(suite, LogSuite) else None,
+        "data": suite.fingerprint if isinstance(suite, LogSuite | HazardSuite) else None,
     }
     with claim_run("evaluate", config, suite.episodes, **inputs) as run:
         if policy and not run.report.exists():

@@ -101,7 +101,8 @@ class Planner:
             goals = rng.permutation(np.flatnonzero(np.isfinite(reach) & (reach > 0)))
             misfit = np.maximum(reach[goals] - 2 * length, 0) + 100 * np.maximum(length - reach[goals], 0)
             for goal in goals[np.argsort(misfit, kind="stable")[:20]].tolist():
-                legs = self._legs(start, goal, came_from)
+                ends = self.place_distance[start], self.place_distance[goal]
+                legs = self._legs(self._path_to(goal, came_from), *ends)
                 if not self._has_room(legs["lane"][0], self.place_distance[start], int(legs["changes"][0])):
                     continue
                 merit = (
@@ -109,24 +110,30 @@ class Planner:
                     min(legs["start"][-1] + self.place_distance[goal], length),
                 )
                 if merit == (turns, length):
-                    return start, self._route(legs, goal)
+                    return start, self._route(legs, ends[1])
                 if best is None or merit > best[0]:
                     best = (merit, start, goal, legs)
         if best is None:
             raise UserError(f"No route can be planned on the map {self.name}: its lanes lead nowhere.")
-        return best[1], self._route(best[3], best[2])
+        return best[1], self._route(best[3], self.place_distance[best[2]])
 
-    def _legs(self, start: int, goal: int, came_from: np.ndarray) -> np.ndarray:
+    def route_along(self, path: list[int], start: float, goal: float) -> Route:
+        """Over lanes that follow one another, from a distance along the first to one along the last."""
+        return self._route(self._legs(path, start, goal), goal)
+
+    def _path_to(self, goal: int, came_from: np.ndarray) -> list[int]:
         path = [int(self.place_lane[goal])]
         while came_from[path[-1]] >= 0:
             path.append(int(came_from[path[-1]]))
-        path.reverse()
+        return path[::-1]
+
+    def _legs(self, path: list[int], start: float, goal: float) -> np.ndarray:
         legs = np.zeros(len(path), LEG)
         legs["lane"], legs["length"] = path, self.lanes["length"][path]
         legs["share"] = 1
-        legs["share"][-1] = self.place_distance[goal] / legs["length"][-1]
+        legs["share"][-1] = goal / legs["length"][-1]
         legs["changes"][:-1] = [self.exits[pair][0] for pair in pairwise(path)]
-        legs["start"] = np.cumsum(legs["length"]) - legs["length"] - self.place_distance[start]
+        legs["start"] = np.cumsum(legs["length"]) - legs["length"] - start
         for junction, group in groupby(range(len(path)), lambda leg: self.junction[path[leg]]):
             if junction >= 0:
                 inside = list(group)
@@ -142,8 +149,8 @@ class Planner:
         first = self.lanes["first_point"][lane]
         return self.points[first : first + self.lanes["segments"][lane] + 1]
 
-    def _route(self, legs: np.ndarray, goal: int) -> Route:
-        length = float(legs["start"][-1] + self.place_distance[goal])
+    def _route(self, legs: np.ndarray, goal: float) -> Route:
+        length = float(legs["start"][-1] + goal)
         path = legs["lane"].tolist()
         left_by = [self.exits[pair][1] for pair in pairwise(path)] + path[-1:]
         distances, lines = [], []

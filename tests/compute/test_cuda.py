@@ -13,7 +13,9 @@ from driving import CAMERA, logged, started, town
 import drive_il
 from drive_il.compute.device import CPU
 from drive_il.compute.kernel import Kernel
+from drive_il.evaluation.hazards import hazard_episodes
 from drive_il.evaluation.scores import score, trips_of
+from drive_il.evaluation.suites import Purpose
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Expert
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
@@ -54,6 +56,8 @@ def test_every_kernel_compiles_for_cuda(monkeypatch):
     monkeypatch.setattr(Kernel, "run", note)
     observe_replay(play(EmbeddedSimulator, Expert(), [Episode(town(0), 0, 5, 5, step_limit=20)]), CPU)
     play(EmbeddedSimulator, Taught(MpcTeacher()), [Episode(town(0), 0, step_limit=2)])
+    hazard = hazard_episodes([town(0)], 1, Purpose.VALIDATION, 0, "train")
+    started(*hazard).step(torch.zeros(1, 2))
     names = [module.name for module in pkgutil.walk_packages(drive_il.__path__, "drive_il.")]
     modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     assert set(launched) == {

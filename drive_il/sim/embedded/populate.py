@@ -1,17 +1,20 @@
 """The first state of an episode: who is where, and what they are like.
 
-Agents are in this order: those with seats, other vehicles, pedestrians, logged agents.
+Agents are in this order: those with seats, other vehicles, pedestrians, logged agents, scripted actors.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from drive_il.drivers.expert import HEADWAY_S, STANDOFF_M
 from drive_il.drivers.mind import MIND, PATH_LANES
 from drive_il.scene.scene import AgentKind, Control, Tracks
+from drive_il.sim.hazards.director import first_bodies
+from drive_il.sim.hazards.script import BEFORE_MARK, Script
 from drive_il.sim.protocol import Episode
-from drive_il.world.roads import FAR
+from drive_il.world.roads import FAR, positions
 from drive_il.world.routes import Planner, Route
 from drive_il.world.state import BODY
 
@@ -19,6 +22,7 @@ SEAT_CAR_SIZE = (4.9, 2.1, 1.5)  # CARLA's Lincoln MKZ
 CAR_SIZES = ((3.7, 1.7, 1.35), (5.0, 2.05, 1.7))  # least and greatest length, width and height
 VAN_SIZES = ((5.0, 2.0, 2.0), (5.5, 2.1, 2.6))
 VAN_SHARE = 0.12
+STAGE_CLEAR_M = 2.5  # no other car starts this near to a hazard's ways
 PEDESTRIAN_SIZES = ((0.35, 0.5, 1.55), (0.45, 0.6, 1.9))
 
 
@@ -35,7 +39,9 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
     cars = episode.seats + episode.vehicles
     planner.check_room(cars)
     free, places, routes = route_rng.permutation(len(planner.place_lane)), [], []
-    for _ in range(episode.seats):
+    if episode.script:
+        free = free[_off_stage(planner, free, episode.script)]
+    for _ in range(episode.seats - bool(episode.script)):
         start, route = planner.random_route(route_rng, free, episode.route_length, episode.route_turns)
         free = free[free != start]
         places.append(start)
@@ -44,22 +50,46 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
     bodies, minds = np.zeros(episode.agents, BODY), np.zeros(episode.agents, MIND)
     bodies["look"], minds["key"] = rng.integers(2**31, size=(2, episode.agents))
     minds["seat"] = minds["previous"] = minds["halted_at"] = minds["starved"] = -1
-    _park_cars(
-        bodies[:cars],
-        minds[:cars],
-        planner,
-        np.array([*places, *rng.permutation(free)[: episode.vehicles]], int),
-        rng,
-    )
+    chosen = np.array([*places, *rng.permutation(free)[: episode.vehicles]], int)
+    lanes, distances = planner.place_lane[chosen], planner.place_distance[chosen]
+    if episode.script:
+        routes.insert(0, episode.script.route)
+        leg = episode.script.route.legs[0]
+        lanes, distances = np.insert(lanes, 0, leg["lane"]), np.insert(distances, 0, -leg["start"])
+    _park_cars(bodies[: len(lanes)], minds[: len(lanes)], planner, lanes, distances, rng)
     for agent, route in enumerate(routes):
         _seat(bodies[agent : agent + 1], minds[agent : agent + 1], route, control, top_speed)
     walking = slice(cars, cars + episode.pedestrians)
     _scatter_pedestrians(bodies[walking], minds[walking], planner, rng)
+    logged = slice(walking.stop, episode.agents - episode.actors)
     if episode.log is not None:
-        _cast_log(bodies[walking.stop :], minds[walking.stop :], episode.log)
+        _cast_log(bodies[logged], minds[logged], episode.log)
+    if episode.script:
+        actors = first_bodies(episode.script)
+        actors["look"], actors["control"] = bodies["look"][logged.stop :], Control.LOG
+        bodies[logged.stop :] = actors
     bodies["cos"], bodies["sin"] = np.cos(bodies["heading"]), np.sin(bodies["heading"])
     bodies["braking"] = bodies["speed"] == 0
     return Population(bodies, minds, routes)
+
+
+def _points_at(planner: Planner, lanes: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The last POINT before each distance along each lane, and its own distance."""
+    rows = planner.lanes[lanes]
+    segment = (distances / rows["spacing"]).astype(int)
+    return planner.points[rows["first_point"] + segment], segment * rows["spacing"]
+
+
+def _off_stage(planner: Planner, places: np.ndarray, script: Script) -> np.ndarray:
+    """(places,) bool: on no one's way, from just behind them to a little beyond the mark."""
+    starts = (BEFORE_MARK + np.append(-script.plot["approach"], script.actors["along"])).astype(int)
+    stretches = [
+        way[max(start - 10, 0) : max(start, BEFORE_MARK) + 30]
+        for way, start in zip(script.ways, starts, strict=True)
+    ]
+    points, _ = _points_at(planner, planner.place_lane[places], planner.place_distance[places])
+    apart = KDTree(positions(np.concatenate(stretches))).query(positions(points))[0]
+    return apart > STAGE_CLEAR_M + np.abs(script.actors["left"]).max(initial=0)
 
 
 def _set_size(bodies: np.ndarray, sizes: np.ndarray) -> None:
@@ -73,19 +103,20 @@ def _stand_at(bodies: np.ndarray, points: np.ndarray) -> None:
 
 
 def _park_cars(
-    bodies: np.ndarray, minds: np.ndarray, planner: Planner, places: np.ndarray, rng: np.random.Generator
-) -> None:
-    count, lanes = len(places), planner.lanes[planner.place_lane[places]]
-    segment = (planner.place_distance[places] / lanes["spacing"]).astype(int)
-    _stand_at(bodies, planner.points[lanes["first_point"] + segment])
+    bodies: np.ndarray, minds: np.ndarray, planner: Planner, lanes: np.ndarray, distances: np.ndarray,
+    rng: np.random.Generator,
+) -> None:  # fmt: skip
+    count = len(lanes)
+    points, minds["distance"] = _points_at(planner, lanes, distances)
+    _stand_at(bodies, points)
     van = rng.random(count) < VAN_SHARE
     bodies["kind"] = np.where(van, AgentKind.TRUCK, AgentKind.CAR)
     _set_size(
         bodies,
         np.where(van[:, None], rng.uniform(*VAN_SIZES, (count, 3)), rng.uniform(*CAR_SIZES, (count, 3))),
     )
-    minds["path"][:, 0], minds["known"] = planner.place_lane[places], 1
-    minds["distance"], minds["alignment"], minds["top_speed"] = segment * lanes["spacing"], 1, FAR
+    minds["path"][:, 0], minds["known"] = lanes, 1
+    minds["alignment"], minds["top_speed"] = 1, FAR
     minds["eagerness"] = rng.uniform(0.8, 1.0, count)
     minds["headway"] = rng.uniform(0.8, 1.1, count)  # a queue then leaves at about 1,800 cars an hour
     minds["standoff"] = rng.uniform(1.8, 2.5, count)

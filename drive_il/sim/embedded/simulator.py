@@ -16,6 +16,8 @@ from drive_il.registry import register
 from drive_il.scene.scene import Control
 from drive_il.sim.embedded.populate import populate
 from drive_il.sim.embedded.step import FRESH, Seats, State, step_world
+from drive_il.sim.hazards.director import Director, Egos
+from drive_il.sim.hazards.script import HELD_LIGHT, LEEWAY
 from drive_il.sim.protocol import Episode, StepResult
 from drive_il.world.network import network_of, pool_of
 from drive_il.world.referee import EVENT, MAX_EVENTS, TRIP, Ending
@@ -63,6 +65,8 @@ class EmbeddedSimulator:
             logs=torch.zeros(
                 (worlds, log_steps, max([1, *(len(log.ids) for log in logs)]), 6), device=device
             ),
+            actors=torch.zeros(worlds, dtype=torch.int32, device=device),
+            held_lights=Table.zeros(HELD_LIGHT, tuple(world.lights.shape), device),
         )
         self._seats = Seats(
             world.seats,
@@ -71,10 +75,15 @@ class EmbeddedSimulator:
             labels=self.labels,
             trips=Table.zeros(TRIP, seats, device),
             events=Table.zeros(EVENT, (seats, MAX_EVENTS), device),
+            leeways=Table.zeros(LEEWAY, seats, device),
         )
         self._seats.legs["lane"].fill_(-1)
         self._pool = pool_of(road_maps, device)
         self._views = views((self._state, self._seats, self._pool), device)
+        self._director: Director | None = None
+        if any(episode.script for episode in episodes):
+            egos = Egos(self._seats.trips, self._seats.events, self.labels)
+            self._director = Director(world, max(episode.actors for episode in episodes), egos)
 
     def reset(
         self,
@@ -84,12 +93,15 @@ class EmbeddedSimulator:
     ) -> None:
         for world, episode in zip(range(len(episodes)) if worlds is None else worlds, episodes, strict=True):
             self._start(world, episode, control)
+        self.world.set_routes([route and route.line for route in self.routes])
         self._launch(moving=False)
         self.world.settings["active"].clamp_(max=1)
 
     def step(self, actions: torch.Tensor) -> StepResult:
         was_active = self.world.seats["active"].bool()
         self._seats.actions.copy_(actions)
+        if self._director:
+            self._director.step()
         self._launch(moving=True)
         ending = self._seats.trips["ending"] * was_active
         truncated = ending >= int(Ending.TIMED_OUT)
@@ -110,6 +122,8 @@ class EmbeddedSimulator:
         self.world.bodies.write((world, slice(episode.agents)), population.bodies)
         self._state.minds.write((world, slice(episode.agents)), population.minds)
         self._take_seats(world, population.routes, episode.step_limit)
+        if self._director or episode.script:
+            self._set_stage(world, episode)
 
         setting = np.zeros(1, SETTING)
         setting["map"], setting["active"] = self.world.road_maps.index(episode.road_map), FRESH
@@ -125,6 +139,20 @@ class EmbeddedSimulator:
             agent, step = episode.log.rows()
             rows = np.pad(episode.log.states, ((0, 0), (0, 1)), constant_values=1)
             self._state.logs[world, step, agent] = torch.from_numpy(rows).to(self.world.device)
+
+    def _set_stage(self, world: int, episode: Episode) -> None:
+        if self._director is None:
+            raise UserError("A simulator plays hazards only if there were some among those it was made for.")
+        if episode.script and episode.seats != 1:
+            raise UserError(f"A hazard has one seat, not {episode.seats}.")
+        script, seat = episode.script, world * self.seats_per_world
+        self._director.start(world, script)
+        self._state.actors[world] = episode.actors
+        self._state.held_lights.bytes[world] = self._seats.leeways.bytes[seat] = 0
+        if script:
+            self._seats.leeways.write([seat], script.leeway)
+            if len(script.lights):
+                self._state.held_lights.write((world, slice(len(script.lights))), script.lights)
 
     def _take_seats(self, world: int, routes: list[Route], step_limit: int) -> None:
         count = self.seats_per_world

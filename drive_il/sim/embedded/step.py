@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from drive_il.compute.kernel import helper, inline, team_kernel
 from drive_il.compute.table import Array, Record
-from drive_il.drivers.car import think
+from drive_il.drivers.car import more_pressing, think
+from drive_il.drivers.detours import plan_detour
 from drive_il.drivers.expert import advise, route_command, route_progress
 from drive_il.drivers.laws import idm
+from drive_il.drivers.lookout import look_out
 from drive_il.drivers.mind import draw, extend_path, follow, forget_path, off_path
 from drive_il.drivers.occupancy import Occupancy, enter_car, enter_footprint, nearest_on, needs_footprint
 from drive_il.drivers.pedestrian import Stride, crossings_of, enter_crossing, look_for_gap, walk
@@ -16,7 +18,7 @@ from drive_il.scene.scene import AgentKind, Control
 from drive_il.world.dynamics import advance, place, shows_brake_lights
 from drive_il.world.lights import light_at
 from drive_il.world.referee import Ending, judge
-from drive_il.world.roads import FAR, MapPool, Roads, lane_points_of, roads_of
+from drive_il.world.roads import FAR, MapPool, Nearby, Roads, lane_points_of, roads_of
 
 MOVE, JUDGE, INDEX, DECIDE = range(4)
 FRESH = 2  # the value of `active` in a world that has been reset, and has yet to look around
@@ -33,6 +35,8 @@ class State(NamedTuple):
     occupants: Array
     uses: Array
     logs: Array  # (worlds, steps, agents, 6): x, y, z, heading, speed, and 1 if present
+    actors: Array  # how many of the last agents a script moves
+    held_lights: Array
 
 
 class Seats(NamedTuple):
@@ -44,6 +48,7 @@ class Seats(NamedTuple):
     labels: Array
     trips: Array
     events: Array
+    leeways: Array
 
 
 @team_kernel(stages=4, item_us=20)
@@ -57,17 +62,23 @@ def step_world(
     roads = roads_of(pool, setting.map)
     index = Occupancy(state.cells[world], state.occupants[world], state.uses[world])
     bodies, minds, lights = state.bodies[world][: setting.agents], state.minds[world], state.lights[world]
+    actors = state.actors[world]
     if stage == MOVE:
         first, end = pool.bounds[setting.map].signals, pool.bounds[setting.map + 1].signals
         for signal in range(member, end - first, team):
             lights[signal] = light_at(pool.signals[first + signal], setting.seed, setting.step + moving)
+            held = state.held_lights[world, signal]
+            if held.until > 0 and held.until > seats.trips[minds[0].seat].progress:
+                lights[signal] = held.light
     if stage < INDEX and not moving:
         return
     if stage == MOVE:
         sites = crossings_of(pool, setting.map).sites
         for agent in range(member, setting.agents, team):
             body, mind = bodies[agent], minds[agent]
-            if body.control == Control.LOG:
+            if agent >= setting.agents - actors:
+                mind.standing = mind.standing + 1 if body.speed == 0 else 0
+            elif body.control == Control.LOG:
                 _replay(body, mind, state.logs[world], setting.step + 1)
             elif body.kind == AgentKind.PEDESTRIAN:
                 walk(body, mind, roads, sites)
@@ -79,6 +90,7 @@ def step_world(
             if mind.seat >= 0:
                 progress = route_progress(roads, seats.legs[mind.seat], mind)
                 trip, events = seats.trips[mind.seat], seats.events[mind.seat]
+                _allow_leeway(trip, seats.leeways[mind.seat], progress, mind.offset)
                 judge(trip, events, agent, bodies, lights, pool, setting, progress, off_path(mind))
     elif stage == INDEX:
         if member == 0:
@@ -87,10 +99,11 @@ def step_world(
                 _settle_seats(setting, bodies, minds, seats)
             _index_lanes(index, roads, pool, setting, bodies, minds, seats.legs[-1])
     else:
+        near = lane_points_of(pool, setting.map)
         for agent in range(member, setting.agents, team):
             body, mind = bodies[agent], minds[agent]
             if mind.known > 0:
-                _decide(index, roads, lights, seats, bodies, agent, mind, setting.step)
+                _decide(index, roads, near, lights, seats, bodies, minds, actors, agent, setting.step)
             elif mind.stride == Stride.WAITING:
                 look_for_gap(index, roads, crossings_of(pool, setting.map), bodies, agent, mind)
 
@@ -116,6 +129,13 @@ def _replay(body: Record, mind: Record, log: Array, step: int) -> None:
     row = log[step, mind.point]
     place(body, row[0], row[1], row[2], row[3])
     body.kind, body.braking, body.speed = mind.kind, shows_brake_lights(body.speed, row[4]), row[4]
+
+
+@helper
+def _allow_leeway(trip: Record, leeway: Record, progress: float, left: float) -> None:
+    """Progress through an oncoming lane that a hazard opens is credited before the referee can object."""
+    if leeway.along[0] < progress < leeway.along[1] and leeway.left[0] < left < leeway.left[1]:
+        trip.progress = max(trip.progress, progress)
 
 
 @helper
@@ -204,15 +224,27 @@ def _come_back(
 def _decide(
     index: Occupancy,
     roads: Roads,
+    near: Nearby,
     lights: Array,
     seats: Seats,
     bodies: Array,
+    minds: Array,
+    actors: int,
     agent: int,
-    mind: Record,
     step: int,
 ) -> None:
-    body, legs = bodies[agent], seats.legs[mind.seat]
+    body, mind = bodies[agent], minds[agent]
+    legs, wary = seats.legs[mind.seat], actors > 0 and body.control != Control.RECKLESS
+    passing_speed, room = plan_detour(roads, near, bodies, minds, actors, agent) if wary else (FAR, FAR)
     free_speed, obstacle = think(index, roads, lights, legs, agent, body, mind, step)
+    if wary:
+        free_speed, obstacle = (
+            min(free_speed, passing_speed),
+            more_pressing(body, mind, obstacle, (room, 0.0)),
+        )
+        obstacle = more_pressing(
+            body, mind, obstacle, look_out(roads, bodies, actors, agent, mind, free_speed)
+        )
     if mind.seat >= 0:
         free_speed, obstacle = advise(
             seats.labels[mind.seat], roads, legs, bodies, agent, mind, free_speed, obstacle
