@@ -16,6 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from drive_il.errors import UserError
+
 Record = TypeVar("Record")
 
 SCHEMA = pa.schema(
@@ -32,11 +34,19 @@ def to_table(record: Any, omit: Sequence[str] = ()) -> pa.Table:
     arrays: dict[str, np.ndarray] = {}
     tree = json.dumps(to_tree(record, arrays, omit=omit), allow_nan=False)
     arrays[TREE_ROW] = np.frombuffer(tree.encode(), np.uint8)
+    # Arrow takes these two as they are, so a long recording is copied once.
+    offsets = np.cumsum([0, *(array.nbytes for array in arrays.values())])
+    if offsets[-1] >= MAX_RECORD_BYTES:
+        raise UserError(f"A scene or a film is larger than the limit of {MAX_RECORD_BYTES >> 30} GiB.")
+    data = np.empty(offsets[-1], np.uint8)
+    for array, start in zip(arrays.values(), offsets, strict=False):
+        _to_planes(array, data[start : start + array.nbytes])
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     columns = [
         list(arrays),
         [array.dtype.str for array in arrays.values()],
         [array.shape for array in arrays.values()],
-        [_to_planes(array) for array in arrays.values()],
+        pa.Array.from_buffers(pa.binary(), len(arrays), buffers),
     ]
     return pa.table(columns, schema=SCHEMA)
 
@@ -139,14 +149,13 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def _to_planes(array: np.ndarray) -> bytes:
+def _to_planes(array: np.ndarray, planes: np.ndarray) -> None:
     """Byte 0 of every row, then byte 1, and so on: smooth tracks compress far better this way."""
     if array.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"arrays of {array.dtype} cannot be stored")
-    if not array.size:
-        return b""
-    rows = np.ascontiguousarray(array)
-    return rows.reshape(len(rows), -1).view(np.uint8).T.tobytes()
+    if array.size:
+        rows = np.ascontiguousarray(array)
+        planes.reshape(-1, len(rows))[:] = rows.reshape(len(rows), -1).view(np.uint8).T
 
 
 def _from_planes(data: pa.Buffer, dtype: np.dtype, shape: list[int]) -> np.ndarray:

@@ -182,7 +182,8 @@ class RoadMap:
     signals: Signals
     stop_lines: StopLines
     left_hand_traffic: bool
-    kerbs_bound_road: bool | None = None  # the road is what lies within the kerbs, and not just the lanes
+    # In a log's map: whether the road is all that lies within the kerbs, or just the lanes. None in a town.
+    kerbs_bound_road: bool | None = None
 
     def __post_init__(self) -> None:
         check_rows(3, origin=self.origin)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from waymo_messages import encode, framed
 from waymo_scenes import read_all, read_sound, scenario
 
+from drive_il.datasets.peek import DOUBLE, FLOAT
 from drive_il.datasets.waymo import motion, sources, tfrecord
-from drive_il.datasets.waymo.peek import DOUBLE, FLOAT
 from drive_il.datasets.waymo.recognition import split_of
-from drive_il.datasets.waymo.wire import Messages
+from drive_il.datasets.wire import Messages
 
 WHOLE = st.lists(st.integers(-(2**63), 2**63 - 1))
 RECORDS = [scenario(name) for name in ("s1", "s2", "s3")]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from drive_il.datasets.lyft.motion import plausible
-from drive_il.datasets.waymo.peek import FLOAT
-from drive_il.datasets.waymo.wire import Messages
+from drive_il.datasets.peek import FLOAT
+from drive_il.datasets.wire import Messages
 from drive_il.scene.geometry import count_off
 
 SEGMENT, LANE, CONTROL, JUNCTION = 1, 3, 4, 5
@@ -93,7 +93,7 @@ def _lanes(ids: list[str], lanes: Messages, to_world: np.ndarray) -> list[Lane]:
 
 
 def _boundaries(sides: Messages, frames: Messages, to_world: np.ndarray) -> list[Boundary]:
-    lists = (sides.integers(number) for number in (4, 5))
+    lists = (sides.integers_and_owners(number) for number in (4, 5))
     dividers, changes = (_by_owner(values.tolist(), owners, len(sides)) for values, owners in lists)
     return list(map(Boundary, _shapes(sides, 1, frames, to_world), dividers, changes))
 
@@ -124,7 +124,7 @@ def _by_owner(values: list | np.ndarray, owners: np.ndarray, count: int) -> list
 
 def _shapes(messages: Messages, first: int, frames: Messages, to_world: np.ndarray) -> list[np.ndarray]:
     """Each one's (points, 3), from the three fields from `first` on: steps east, north and up, in cm."""
-    values, owners = zip(*(messages.integers(first + axis) for axis in range(3)), strict=True)
+    values, owners = zip(*(messages.integers_and_owners(first + axis) for axis in range(3)), strict=True)
     if not all(np.array_equal(owners[0], other) for other in owners[1:]):
         raise ValueError("a shape has different numbers of x, y and z")
     zigzag = np.column_stack(values)

@@ -5,9 +5,9 @@ A loop may find more rows than its output has room for. It then keeps overwritin
 
 import numpy as np
 
+from drive_il.datasets.peek import BYTES, DOUBLE, FLOAT, VARINT
 from drive_il.datasets.waymo.features import CROSSWALK, EDGE, LANE, LINE, STOP_SIGN, Features
-from drive_il.datasets.waymo.peek import BYTES, DOUBLE, FLOAT, VARINT
-from drive_il.datasets.waymo.wire import (
+from drive_il.datasets.wire import (
     BROKEN,
     Messages,
     columns_of,

@@ -3,11 +3,11 @@
 import numpy as np
 
 from drive_il.datasets.films import FilmMaker
+from drive_il.datasets.peek import DOUBLE
 from drive_il.datasets.source import Options
 from drive_il.datasets.waymo.agents import AXLE_TO_CENTRE_M, check_numbers
-from drive_il.datasets.waymo.peek import DOUBLE
 from drive_il.datasets.waymo.tfrecord import Faults
-from drive_il.datasets.waymo.wire import Messages
+from drive_il.datasets.wire import Messages
 from drive_il.scene.footage import Film
 
 NAMES = ("front", "front_left", "front_right", "side_left", "side_right", "rear_left", "rear", "rear_right")

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drive_il.datasets.peek import FLOAT
 from drive_il.datasets.source import Options, Part
 from drive_il.datasets.waymo import tfrecord
 from drive_il.datasets.waymo.agents import check_numbers, check_steps
 from drive_il.datasets.waymo.cameras import Cameras
-from drive_il.datasets.waymo.peek import FLOAT
 from drive_il.datasets.waymo.recognition import split_of
 from drive_il.datasets.waymo.sequences import NAMELESS
-from drive_il.datasets.waymo.wire import Messages
+from drive_il.datasets.wire import Messages
 from drive_il.scene.footage import Footage
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import STEP_S, Command, Scene

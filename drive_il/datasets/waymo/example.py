@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from drive_il.datasets.peek import FLOAT
 from drive_il.datasets.waymo.agents import Boxes, check_numbers, check_steps
 from drive_il.datasets.waymo.features import Features, LightStates
 from drive_il.datasets.waymo.motion import Motion
-from drive_il.datasets.waymo.peek import FLOAT
-from drive_il.datasets.waymo.wire import Messages
+from drive_il.datasets.wire import Messages
 
 PERIODS = ("past", "current", "future")
 BOX = ("x", "y", "z", "length", "width", "height", "bbox_yaw", "velocity_x", "velocity_y")

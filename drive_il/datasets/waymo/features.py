@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from drive_il.datasets.waymo.agents import check_numbers
-from drive_il.datasets.waymo.wire import compiled
+from drive_il.datasets.wire import compiled
 from drive_il.scene.roadmap import Polylines
 
 # Types are numbered as in tf.Example, where lanes, lines and edges add their sub-type.

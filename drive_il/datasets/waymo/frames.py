@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from drive_il.datasets.peek import DOUBLE, FLOAT
 from drive_il.datasets.source import Options
 from drive_il.datasets.waymo import tfrecord
 from drive_il.datasets.waymo.agents import check_numbers
 from drive_il.datasets.waymo.bulk import XYZ, decode_features
 from drive_il.datasets.waymo.cameras import Cameras
-from drive_il.datasets.waymo.peek import DOUBLE, FLOAT
 from drive_il.datasets.waymo.recognition import split_of
 from drive_il.datasets.waymo.segments import CONDITIONS, Labels, Segment, scene_of
 from drive_il.datasets.waymo.tfrecord import Faults
-from drive_il.datasets.waymo.wire import Messages
+from drive_il.datasets.wire import Messages
 from drive_il.scene.scene import Scene
 
 BOX = tuple((number, DOUBLE) for number in (1, 2, 3, 5, 4, 6, 7))  # the width is stored before the length

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from drive_il.datasets.peek import DOUBLE, VARINT
 from drive_il.datasets.waymo.agents import Boxes, check_steps, tracks_of
 from drive_il.datasets.waymo.bulk import XYZ, decode_features, decode_states
 from drive_il.datasets.waymo.features import Features, LightStates
 from drive_il.datasets.waymo.maps import road_map_of
-from drive_il.datasets.waymo.peek import DOUBLE, VARINT
 from drive_il.datasets.waymo.recognition import split_of
 from drive_il.datasets.waymo.signals import colours_of
-from drive_il.datasets.waymo.wire import Messages
+from drive_il.datasets.wire import Messages
 from drive_il.scene.scene import Scene
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from drive_il.datasets.waymo.wire import compiled
+from drive_il.datasets.wire import compiled
 
 OTHER_LEVEL_M = 2.5  # above or below: an overpass
 

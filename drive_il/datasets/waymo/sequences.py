@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from drive_il.datasets.source import Part
-from drive_il.datasets.waymo import peek, tfrecord
+from drive_il.datasets import peek
+from drive_il.datasets.waymo import tfrecord
 from drive_il.datasets.waymo.recognition import FRAME_NAME
 from drive_il.datasets.waymo.tfrecord import Record
 

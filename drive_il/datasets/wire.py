@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from drive_il.datasets.waymo.peek import BYTES, DOUBLE, FLOAT, VARINT
+from drive_il.datasets.peek import BYTES, DOUBLE, FLOAT, VARINT
+from drive_il.scene.geometry import count_off
 
 Field = tuple[int, int]  # its number, and its wire type
 BROKEN = -1
@@ -209,6 +210,13 @@ class Messages:
         runs = self.each(number, VARINT)
         values = np.empty(runs.sizes.sum(), np.int64)
         return values[: sound(_unpack(self.data, runs.spans, values))]
+
+    def integers_and_owners(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `integers`, with the (values,) row of the message that holds each."""
+        runs = self.each(number, VARINT)
+        run, rank = count_off(runs.sizes)
+        is_last = self.data[runs.spans[run, 0] + rank] < 128  # of its varint
+        return self.integers(number), runs.owners[run[is_last]]
 
     def reals(self, number: int, wire: int) -> np.ndarray:
         """(values,) float64: the lists of floats or doubles, packed or not, end to end."""
