@@ -17,7 +17,8 @@ from drive_il.world.roads import FAR, Nearby, Roads
 
 NOTICED_M = 45.0
 PULLED_OVER_M = 0.4  # a vehicle that stands this far off the lane's centre is not queueing
-PATIENCE_STEPS = 80  # nor is one that has stood this long
+PULLED_OVER_STEPS = 30
+PATIENCE_STEPS = 80  # nor is any that has stood this long
 CLEARANCE_M = 0.8
 BERTH_M = 3.2  # from the detour to the middle of a car that is not in the way
 PASSING_SPEED = 6.0
@@ -79,7 +80,8 @@ def _blockage(
         if math.hypot(other.x - body.x, other.y - body.y) > NOTICED_M:
             continue
         ahead, left, half_length, half_width = _on_path(roads, mind, other)
-        stranded = abs(left) > PULLED_OVER_M or minds[index].standing > PATIENCE_STEPS
+        pulled_over = abs(left) > PULLED_OVER_M and half_length > half_width
+        stranded = minds[index].standing > (PULLED_OVER_STEPS if pulled_over else PATIENCE_STEPS)
         behind = half_length + body.length + DETOUR_RAMP_M
         if stranded and -behind < ahead < NOTICED_M and abs(left) - half_width < CORRIDOR_M:
             first, last = min(first, ahead - half_length), max(last, ahead + half_length)

@@ -48,7 +48,7 @@ class Episode:
     @property
     def group(self) -> str:
         """What it is scored with."""
-        return f"{self.road_map.name}, {self.condition}"
+        return self.condition if self.script else f"{self.road_map.name}, {self.condition}"
 
     @property
     def facts(self) -> dict[str, Any]:

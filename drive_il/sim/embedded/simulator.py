@@ -93,7 +93,7 @@ class EmbeddedSimulator:
     ) -> None:
         for world, episode in zip(range(len(episodes)) if worlds is None else worlds, episodes, strict=True):
             self._start(world, episode, control)
-        self.world.set_routes([route and route.line for route in self.routes])
+        self.world.set_routes([route.line if route else None for route in self.routes])
         self._launch(moving=False)
         self.world.settings["active"].clamp_(max=1)
 

@@ -152,11 +152,11 @@ def _cast(
     streets: Streets, site: Site, actor: Actor, ego_start: int, rng: np.random.Generator
 ) -> list[_Role]:
     """The actor and its copies, which queue up behind it."""
-    kind, *sizes = BUILDS[actor.kind]
+    kind, least, greatest = BUILDS[actor.kind]
     rows = np.zeros(rng.integers(int(actor.count.low), int(actor.count.high) + 1), ACTOR)
     steps = _steps(actor.steps, rng)
     rows["kind"], rows["steps"] = kind, len(actor.steps)
-    rows["size"] = rng.uniform(*sizes, (len(rows), 3))
+    rows["size"] = rng.uniform(least, greatest, (len(rows), 3))
     length, width, _ = rows["size"].T
     first = actor.start.draw(rng) if actor.start else ego_start + 6 + max(steps["gap"][0, 0], 2)
     spans = length + rng.uniform(*QUEUE_GAP_M, len(rows)) * (0.2 if kind == AgentKind.PEDESTRIAN else 1)

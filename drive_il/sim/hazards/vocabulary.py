@@ -195,7 +195,9 @@ def _list(read_item: Reader, most: int) -> Reader:
     return read
 
 
-def _section(make: type, fault_of: Callable[[Any], str | None] = lambda made: None, **keys: Reader) -> Reader:
+def _section(
+    make: type, fault_of: Callable[[Any], str | None] = lambda made: None, /, **keys: Reader
+) -> Reader:
     def read(value: Any, where: str) -> Any:
         if not isinstance(value, Mapping):
             raise UserError(f"{where} must hold keys, such as {next(iter(keys))}; not {_shown(value)}.")
@@ -247,7 +249,7 @@ _NEARNESS = {"metres": _span(-50, 150), "seconds": _span(0, 20), "braking": _spa
 _STEP = _section(
     Step,
     _step_fault,
-    when=_section(When, after=_span(0, 120), reached=_span(-120, 150), **_NEARNESS),  # type: ignore[arg-type]
+    when=_section(When, after=_span(0, 120), reached=_span(-120, 150), **_NEARNESS),
     speed=_span(0, 150, limit=FAR),
     lead=_section(Gap, metres=_span(-30, 60), seconds=_span(0, 5)),
     meet=_span(1, 150),
@@ -279,7 +281,7 @@ _VARIANT = _section(
         _push_fault,
         when=_section(When, **_NEARNESS),
         aside=_span(-4, 4),
-        drift=_span(-6, 6),  # type: ignore[arg-type]
+        drift=_span(-6, 6),
     ),
 )
 _VARIANTS = _list(_VARIANT, MAX_VARIANTS)
