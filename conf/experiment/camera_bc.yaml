@@ -3,7 +3,7 @@
 defaults:
   - override /policy: small_cnn
 data: ???
-steps: 1500
+steps: 1200
 episodes: 1000
 sampling:
-  batch_size: 64
+  batch_size: 48

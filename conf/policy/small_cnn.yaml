@@ -1,6 +1,6 @@
 # A small network for one recorded camera.
 sensors:
-  front: {name: camera, width: 96, height: 48}
+  front: {name: camera, width: 64, height: 32}
   speed: {name: speed}
   command: {name: command}
 encoder:

@@ -66,7 +66,7 @@ def _print_errors(run: "Run") -> None:
     from drive_il.report.error_words import BASELINES, NAMES, extent, number
 
     summary = run.summary
-    table = Table("", "policy", "95% interval", *map(str.lower, BASELINES.values()), box=None, pad_edge=False)
+    table = Table("", "policy", "95% interval", "the mean", "speed, command", box=None, pad_edge=False)
     for key in filter(summary.__contains__, NAMES):
         baselines = (number(summary["baselines"][name][key]) for name in BASELINES)
         interval = "–".join(map(number, summary["intervals"][key]))

@@ -21,17 +21,23 @@ class Stretch(NamedTuple):
     end: int
 
 
+def is_filmed(entry: Entry) -> bool:
+    """It has pictures; and if a track must tell its actions, the three steps that this takes."""
+    return bool(entry.cameras) and (entry.steps >= 3 or not entry.track_rows)
+
+
 def split_frames(entries: Sequence[Entry]) -> dict[str, list[Stretch]]:
     """The stretches under each of SPLITS: whole scenes where `split_scenes` gives them, and else blocks."""
     stretches: dict[str, list[Stretch]] = {name: [] for name in SPLITS}
     divided: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for name, portions in split_scenes(entries).items():
+    filmed = [scene for scene, entry in enumerate(entries) if is_filmed(entry)]
+    for name, portions in split_scenes([entries[scene] for scene in filmed]).items():
         for portion in portions:
-            entry = entries[portion.scene]
-            if entry.frames and portion.is_whole:
-                stretches[name].append(Stretch(portion.scene, 0, entry.frames))
-            elif entry.frames:
-                divided[entry.source][portion.scene].add(name)
+            scene = filmed[portion.scene]
+            if portion.is_whole:
+                stretches[name].append(Stretch(scene, 0, entries[scene].frames))
+            else:
+                divided[entries[scene].source][scene].add(name)
     for scenes in divided.values():
         size = max(1, min(BLOCK_FRAMES, sum(entries[scene].frames for scene in scenes) // _ROUND))
         # Scenes too short for a round of their own continue each other's count.

@@ -151,7 +151,8 @@ class _Pool:
         if ends:
             command, speed, action = map(np.concatenate, zip(*kinds, strict=True))
             self._ends = np.concatenate(ends)
-            self._cumulative = np.cumsum(balanced_weights(command, speed, action, self.balance))
+            weights = balanced_weights(command, speed, action, np.ones(len(speed)), balance=self.balance)
+            self._cumulative = np.cumsum(weights)
         return bool(ends)
 
     @staticmethod

@@ -77,19 +77,19 @@ class Reel:
         pixels = np.empty((len(chosen), *shape), np.uint8)
 
         def decode(part: np.ndarray) -> None:
-            for row in part:
-                pixels[row] = self._decode(film, chosen[row], (shape[1], shape[0]))
+            for row in part.tolist():
+                pixels[row] = self._decode(film, int(chosen[row]), (shape[1], shape[0]))
 
         threads = torch.get_num_threads()
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(decode, np.array_split(np.arange(len(chosen)), threads)))
         return pixels
 
-    def _decode(self, film: Film, picture: int, size: tuple[int, int]) -> Image.Image:
+    def _decode(self, film: Film, picture: int, size: tuple[int, int]) -> np.ndarray:
         try:
             image = Image.open(io.BytesIO(film[picture].tobytes()), formats=("JPEG",))
             image.draft("RGB", size)
-            return image.convert("RGB").resize(size, Image.Resampling.BOX)
+            return np.asarray(image.convert("RGB").resize(size, Image.Resampling.BOX))
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
             raise UserError(
                 f"The {self.scene.source} scene {self.scene.id!r}, frame {film.frames[picture]}: "
@@ -120,7 +120,7 @@ def _pictured(footage: Footage, cameras: Iterable[str]) -> np.ndarray:
     """(frames,) bool: every camera has a picture."""
     frames = np.arange(len(footage.time))
     films = map(footage.film, cameras)
-    return np.array([np.isin(frames, film.frames if film else []) for film in films]).all(axis=0)
+    return np.logical_and.reduce([np.isin(frames, film.frames if film else []) for film in films])
 
 
 def _runs(time: np.ndarray) -> np.ndarray:

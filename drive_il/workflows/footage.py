@@ -7,7 +7,7 @@ from typing import Any
 
 from drive_il.compute.device import pick_device
 from drive_il.datasets.source import Options
-from drive_il.datasets.stretches import BLOCK_FRAMES, Stretch, blocks_of, split_frames
+from drive_il.datasets.stretches import BLOCK_FRAMES, Stretch, blocks_of, is_filmed, split_frames
 from drive_il.errors import UserError
 from drive_il.evaluation.open_loop import Baselines, Logged, open_loop_scores
 from drive_il.models.policy import Policy, load_policy
@@ -127,6 +127,8 @@ def _caveats(held_out: Selection, tested: Selection, frames: int, stretches: int
     scenes, of_scenes = len(_entries(tested)), len(_entries(held_out))
     if scenes < of_scenes:
         notes.append(f"{scenes} of the {of_scenes} held-out scenes were tested; `episodes` sets how many.")
+    if unfilmed := sum(not is_filmed(entry) for store, _ in held_out for entry in store.entries):
+        notes.append(f"Scenes left out, with no pictures or too brief to label: {unfilmed}.")
     if missing := sum(end - start for _, part in tested for _, start, end in part) - frames:
         notes.append(f"Held-out frames that lack a picture or a label, and are not scored: {missing}.")
     if frames < BLOCK_FRAMES:
@@ -137,13 +139,13 @@ def _caveats(held_out: Selection, tested: Selection, frames: int, stretches: int
 
 
 def _filmed_splits(store: SceneStore, sensors: RecordedSensors) -> dict[str, list[Stretch]]:
-    """Every source with footage must have the policy's cameras."""
+    """Some source must have footage, and every one that does must have the policy's cameras."""
     recorded: dict[str, set[str]] = {}
     for entry in store.entries:
         if entry.frames:
             recorded.setdefault(entry.source, set()).update(entry.cameras)
     if not recorded:
-        raise UserError(f"The data holds no recorded frames for the policy's cameras: {store.path}.")
+        recorded = {entry.source: set() for entry in store.entries}
     for source, cameras in recorded.items():
         if missing := sorted(set(sensors.shapes) - cameras):
             raise UserError(
@@ -160,7 +162,7 @@ def _require_frames(selection: Selection, sensors: RecordedSensors, purpose: str
         count = sum(end - start for _, stretches in selection for _, start, end in stretches)
         need = "none has" if window == 1 else f"no {window} in a row (the memory's window) have"
         raise UserError(
-            f"The {', '.join(sources)} data has nothing to {purpose}: of {count} frames set aside for that, "
+            f"The {', '.join(sources)} data has nothing to {purpose}: of its frames for that ({count}), "
             f"{need} a label (speed and action) and a picture from each camera ({', '.join(sensors.shapes)})."
         )
 

@@ -97,7 +97,7 @@ def _actions(policy: Policy, sensors: RecordedSensors, reel: Reel) -> np.ndarray
         if policy.memory is not None:
             sequence, state = policy.memory(features[None], state)
             features = sequence[0]
-        actions.append(policy.head(features, observation["command"]).cpu().numpy())
+        actions.append(policy.head(features, observation).cpu().numpy())
     return np.concatenate(actions)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +10,9 @@ from drive_il.scene.store import Entry
 
 
 def entry(name, frames, split=None):
-    return Entry(name, "log", frames, 0, "ClearNoon", "", "", {}, "", 0, split=split, frames=frames)
+    return Entry(
+        name, "log", frames, 0, "ClearNoon", "", "", {}, "", 0, split=split, frames=frames, cameras=("front",)
+    )
 
 
 def spans(stretches):
@@ -33,6 +37,11 @@ def test_an_official_test_leaves_the_training_scenes_to_training_and_validation(
     assert splits["test"] == [Stretch(1, 0, 2000)]
     assert {stretch.scene for stretch in splits["train"] + splits["validation"]} == {0}
     assert Stretch(0, 130, 650) in splits["train"]
+
+
+def test_scenes_without_pictures_or_too_brief_to_label_fill_no_split():
+    brief, blind = replace(entry("a", 1, "validation"), track_rows=5), replace(entry("b", 300), cameras=())
+    assert split_frames([brief, blind, entry("c", 300, "train")])["test"] == [Stretch(2, 240, 300)]
 
 
 def test_the_order_of_scenes_in_a_store_changes_nothing():
