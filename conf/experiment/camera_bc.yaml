@@ -3,7 +3,8 @@
 defaults:
   - override /policy: small_cnn
 data: ???
-steps: 1200
+steps: 1500
 episodes: 1000
 sampling:
-  batch_size: 48
+  batch_size: 32
+  balance: 0

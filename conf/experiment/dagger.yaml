@@ -4,9 +4,10 @@ defaults:
   - override /algorithm: dagger
 hours: 3
 expert_speed: 30
-steps: 12000
+steps: 9000
 traffic: dense
 sampling:
+  emphasis: 10.0
   pool_steps: 2_000_000
 validation:
   rounds: 6

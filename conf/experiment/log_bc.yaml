@@ -4,10 +4,14 @@ defaults:
   - override /policy: vector_objects
   - override /suite: logs
 data: ???
-steps: 6000
+steps: 1800
 sampling:
   batch_size: 256
-  balance: 0.25
+  balance: 0
+  new_speed_share: 0.8
+  shift_speed: 4
+  shift_ahead_metres: 9
+  mirror_state_share: 0.5
   augment: false
   pool_steps: 400_000
 validation:

@@ -6,4 +6,4 @@ sensors:
   size: {name: size}
   command: {name: command}
 encoder: {name: objects, hidden: 48, features: 128}
-head: {name: regression, hidden: [64]}
+head: {name: pursuit, hidden: [64]}

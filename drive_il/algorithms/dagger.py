@@ -1,4 +1,4 @@
-"""DAgger (Ross et al., 2011) and its kin: drive, let the expert label, add that to the data, and learn again."""
+"""DAgger (Ross et al., 2011) and its kin: drive, let the expert label, and learn again from all so far."""
 
 import copy
 import functools
@@ -9,14 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from drive_il.algorithms.bc import BehaviourCloning, warm_then_cosine
 from drive_il.algorithms.gates import SharedWheel
 from drive_il.algorithms.job import Job
 from drive_il.errors import unknown
 from drive_il.evaluation.scores import trips_of
-from drive_il.models.heads import deviation
+from drive_il.models.heads import deviations
 from drive_il.models.policy import Policy
 from drive_il.registry import build, register
 from drive_il.scene.scene import Control, Drive, Scene
@@ -101,10 +100,7 @@ class Dagger(BehaviourCloning):
         assert drive.labelled is not None
         if self.critical is None:
             return drive.labelled
-        return (
-            drive.labelled
-            & (deviation(torch.tensor(drive.proposal), torch.tensor(drive.label)) > self.critical).numpy()
-        )
+        return drive.labelled & (deviations(drive) > self.critical)
 
     def _load(self, store: SceneStore, index: int) -> Scene:
         scene = store[index]
@@ -132,7 +128,7 @@ class Dagger(BehaviourCloning):
         return peak * warm_then_cosine(within, self.job.round_steps)
 
     def round_facts(self) -> dict[str, float]:
-        """Counts are since the start, the demonstrations' labels included; the share is of this round's steps."""
+        """Counts are since the start, demonstrations included. The share is of this round's steps."""
         rounds = [sum(tallies, Counter[str]()) for tallies in self._rounds] or [Counter()]
         total = sum(rounds, Counter[str]())
         return {

@@ -108,10 +108,9 @@ class SharedWheel:
         self, observation: Observation, state: State, first: torch.Tensor
     ) -> tuple[torch.Tensor, State]:
         seats, command, everyone = observation["seat"], observation["command"], torch.ones_like(first)
-        features, state = self.policy.perceive(
-            {name: observation[name] for name in self.sensors}, state, first
-        )
-        proposal = self.policy.head(features, command)
+        seen = {name: observation[name] for name in self.sensors}
+        features, state = self.policy.perceive(seen, state, first)
+        proposal = self.policy.head(features, seen)
         if self.gate.watches:
             self.teacher.label(seats, everyone)
         luck = torch.rand(len(seats), generator=self._luck).to(first.device)

@@ -13,19 +13,20 @@ from drive_il.progress import printable
 _PLUGINS = "plugins="
 _COMMANDS = {
     "train": (
-        "learn a policy from demonstrations, test it in unseen towns and write a report",
-        "experiment=NAME out=DIR [towns=DIR] [data=STORE] [init=RUN] [seed=N] [budget=smoke]",
+        "learn a policy from an expert or from logs, test it on what was held out, and write a report",
+        "experiment=NAME out=DIR [towns=DIR] [data=PATH] [init=RUN] [expert=mpc|RUN] [seed=N] [budget=smoke]",
         ("experiment", "policy", "suite", "budget"),
     ),
     "evaluate": (
         "score a driver by driving, and write a report",
-        "driver=expert|reckless|RUN out=DIR [suite=NAME] [towns=DIR | map=FILE.xodr] "
+        "driver=expert|mpc|reckless|log|constant_velocity|RUN out=DIR [suite=NAME] "
+        "[towns=DIR | map=FILE.xodr | data=PATH] "
         "[traffic=empty|regular|dense] [episodes=N] [seed=N]",
         ("suite", "budget"),
     ),
     "collect": (
         "store the expert's demonstrations",
-        "driver=expert out=DIR [towns=DIR] [hours=H] [seed=N]",
+        "driver=expert|mpc|RUN out=DIR [towns=DIR] [hours=H] [seed=N]",
         ("budget",),
     ),
 }

@@ -1,5 +1,6 @@
 """What the terminal shows when a command is done."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from drive_il.scene.store import SceneStore
 
 
-def _cells(scores: dict[str, Any]) -> list[str]:
+def _cells(scores: Mapping[str, Any]) -> list[str]:
     cells = []
     for key, scale, unit in (
         ("driving_score", 1, ""),

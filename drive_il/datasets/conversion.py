@@ -69,6 +69,14 @@ def open_store(path: str | Path, options: Options = NO_CAMERAS) -> SceneStore:
         return _complete(tasks, out, journal, options, ALL_SCENES, worker_count(size))
 
 
+def has_cameras(path: str | Path) -> bool:
+    """Whether a store holds recorded pictures, or a download is in a format that has them."""
+    path = Path(path).expanduser()
+    if folder := store_folder(path):
+        return any(entry.cameras for entry in SceneStore(folder).entries)
+    return any(getattr(job.source, "has_cameras", True) for job in survey(path, cache_folder(), quietly=True))
+
+
 def cache_folder() -> Path:
     return (
         Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("drive_il")).expanduser()

@@ -12,6 +12,7 @@ from drive_il.scene.scene import Scene
 class Maps:
     description = "an OpenDRIVE map, or a folder of .xodr files"
     rank = 0
+    has_cameras = False
 
     def find(self, files: Sequence[Path]) -> list[Part]:
         """A map is known by its file's name, so only the topmost level that holds maps is read."""

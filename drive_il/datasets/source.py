@@ -32,7 +32,8 @@ class Source(Protocol):
     """Register a class with `@register("source", NAME)`. It is made without arguments.
 
     Scenes with the same `source` and `id` count once, and the format of the lowest `rank` supplies it.
-    What a scene lacks or had left out goes into its `info["notes"]`, as sentences that name the file.
+    What a scene lacks or had left out goes into its `info["notes"]`, as sentences that name the file. A
+    source without pictures says `has_cameras = False`, and camera policies then get rendered ones.
     """
 
     description: str  # as in "… is none of: a Udacity driving_log.csv; …"

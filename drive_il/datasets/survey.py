@@ -36,7 +36,7 @@ class Job:
             faults.append(f"{error.filename or self.part.path}: {error.strerror or error}.")
 
 
-def survey(path: Path, without: Path | None = None) -> list[Job]:
+def survey(path: Path, without: Path | None = None, quietly: bool = False) -> list[Job]:
     """The parts under `path`, those of the best format first. It tells of files that no source claims."""
     sources = _sources()
     try:
@@ -49,7 +49,8 @@ def survey(path: Path, without: Path | None = None) -> list[Job]:
     if not jobs:
         known = ["a scene store", "a run with episodes", *(source.description for _, source in sources)]
         raise UserError(f"{path} is none of: {'; '.join(known)}.")
-    _tell_unclaimed(path, files, jobs)
+    if not quietly:
+        _tell_unclaimed(path, files, jobs)
     return jobs
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 
 import numpy as np
-import torch
 
-from drive_il.models.heads import deviation
+from drive_il.models.heads import deviations
 from drive_il.scene.scene import Control, Scene
 
 
@@ -14,7 +13,7 @@ def alarm_scores(scenes: Iterable[Scene], tolerance: float) -> dict[str, float |
     counts = np.zeros(4, int)
     for drive in (drive for scene in scenes for drive in scene.drives):
         alarm = drive.control == Control.RULE
-        unsafe = (deviation(torch.tensor(drive.proposal), torch.tensor(drive.label)) > tolerance).numpy()
+        unsafe = deviations(drive) > tolerance
         counts += drive.steps, alarm.sum(), unsafe.sum(), (alarm & unsafe).sum()
     steps, alarms, called_for, hits = counts.tolist()
     return {

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,9 @@ from drive_il.world.weather import weather_names
 _ATTEMPTS = 50  # where a map has few sites, only some of a hazard's values may fit them
 
 
-@dataclass(frozen=True)
-class HazardSuite(Suite):
-    fingerprint: str = ""  # of the hazards, which a file can change under the same name
+def digest(hazards: Hazards) -> str:
+    """A file can change its hazards under the same names."""
+    return hashlib.sha256(repr(hazards).encode()).hexdigest()
 
 
 def choose_hazards(file: str | Path | None = None, kinds: Any = None) -> Hazards:
@@ -124,7 +124,7 @@ def hazards_suite(
     seed: int,
     file: str | None = None,
     kinds: Any = None,
-) -> HazardSuite:
+) -> Suite:
     """Short routes, each through one scripted event."""
     hazards = choose_hazards(None if file is None else str(file), kinds)
     chosen = hazard_episodes(road_maps, episodes, Purpose.TEST, seed, weather, traffic, hazards)
@@ -135,5 +135,4 @@ def hazards_suite(
         if len(lacking) < len(road_maps) and all(episode.condition != kind for episode in chosen):
             notes.append(f"The hazard {kind} is left out, since {episodes} episodes do not reach it.")
     names = ", ".join(road_map.name for road_map in road_maps)
-    digest = hashlib.sha256(repr(hazards).encode()).hexdigest()
-    return HazardSuite(f"Hazards: {names}, {traffic} traffic, {weather} weather", chosen, notes, digest)
+    return Suite(f"Hazards: {names}, {traffic} traffic, {weather} weather", chosen, notes, digest(hazards))

@@ -1,4 +1,4 @@
-"""How a driver in logs compares with the humans: failures, comfort, distance from them, and open-loop errors."""
+"""How a driver in logs compares with the humans: failures, comfort, distances, and open-loop errors."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -41,7 +41,7 @@ def closed_loop_likeness(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]
 
 
 def open_loop_errors(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]) -> dict[str, Any]:
-    """As above, given recordings of the episodes pinned to their logs. ADE and FDE hold each action for 3 s."""
+    """Likewise, from recordings of episodes pinned to their logs. ADE and FDE hold each action for 3 s."""
     rows, horizon = [], round(FUTURE_TIMES_S[-1] / STEP_S)
     limits = (-MAX_BRAKING, -MAX_CURVATURE), (MAX_ACCELERATION, MAX_CURVATURE)
     for episode, scene in zip(episodes, scenes, strict=True):

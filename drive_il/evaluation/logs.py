@@ -27,8 +27,7 @@ _FAULTS = [kind for kind in Infraction if kind.name.startswith("COLLISIONS")]
 @dataclass(frozen=True)
 class LogSuite(Suite):
     episodes: Sequence[LogEpisode]
-    fingerprint: str = ""  # of its data
-    # Of the moving vehicles that were looked at: `brief` (not seen well for long enough), `overlap`, `off_road`.
+    # Moving vehicles that were looked at and not driven, by cause: `brief`, `overlap` or `off_road`.
     left_out: Counter[str] = field(default_factory=Counter)
 
 
@@ -62,8 +61,8 @@ def log_suite(
         )
         raise UserError(
             f"None of the {len(portions)} scenes has a vehicle to drive: one that is seen well for "
-            f"{(HISTORY_STEPS + SHORTEST_STEPS) * STEP_S:g} s, moves, and neither overlaps another nor leaves the "
-            f"road. Left out: {causes or 'none'}."
+            f"{(HISTORY_STEPS + SHORTEST_STEPS) * STEP_S:g} s, moves, and neither overlaps another nor "
+            f"leaves the road. Left out: {causes or 'none'}."
         )
     sources = ", ".join(dict.fromkeys(episode.condition for episode in episodes))
     title = f"Logs of {sources}, others {'reacting' if reacting else 'replayed'}"
@@ -104,8 +103,9 @@ def _cleanly_logged(episodes: list[LogEpisode], left_out: Counter[str]) -> list[
 def _caveats(episodes: Sequence[LogEpisode], left_out: Counter[str]) -> list[str]:
     maps = {episode.road_map for episode in episodes}
     notes = [
-        f"Left out: {left_out['overlap']} tracks that overlap another in the log itself, {left_out['off_road']} that "
-        f"leave the road in it, and {left_out['brief']} that are seen well, or move, too briefly."
+        f"Left out: {left_out['overlap']} tracks that overlap another in the log itself, "
+        f"{left_out['off_road']} that leave the road in it, and {left_out['brief']} that are seen well, "
+        "or move, too briefly."
     ]
     if blank := sum(not len(road_map.lanes) for road_map in maps):
         notes.append(f"{blank} of {len(maps)} maps have no lanes, so nothing counts as off the road there.")

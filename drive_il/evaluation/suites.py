@@ -32,6 +32,7 @@ class Suite:
     title: str
     episodes: Sequence[Episode]
     notes: Sequence[str] = ()  # caveats, for the summary
+    fingerprint: str | None = None  # of the files that it was made from, besides maps
 
 
 def town_episodes(

@@ -22,9 +22,16 @@ def dense_layers(sizes: Sequence[int]) -> nn.Sequential:
 class ImageNet(nn.Module):
     """Convolutions given as (channels, kernel, stride), then one dense layer."""
 
-    def __init__(self, shape: Sequence[int], convolutions: Sequence[Sequence[int]], features: int) -> None:
+    def __init__(
+        self,
+        shape: Sequence[int],
+        convolutions: Sequence[Sequence[int]],
+        features: int,
+        rows: Sequence[float],
+    ) -> None:
         super().__init__()
-        height, width, channels = shape
+        self.rows = slice(*(round(share * shape[0]) for share in rows))
+        height, width, channels = len(range(shape[0])[self.rows]), *shape[1:]
         layers: list[nn.Module] = []
         for wider, size, stride in convolutions:
             padding = (size - stride + 1) // 2
@@ -48,13 +55,16 @@ class ImageNet(nn.Module):
 
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         """(batch, height, width, channels) bytes to (batch, features)."""
-        scaled = pictures.float().sub_(110).mul_(1 / 64).permute(0, 3, 1, 2)
+        scaled = pictures[:, self.rows].float().sub_(110).mul_(1 / 64).permute(0, 3, 1, 2)
         return self.dense(self.convolutions(scaled).permute(0, 2, 3, 1).flatten(1))
 
 
 @register("encoder", "cnn")
 class CnnEncoder(nn.Module):
-    """A small network for each picture and one for the speed, side by side. The command is for the head."""
+    """A small network for each picture and one for the speed, side by side. The command is for the head.
+
+    `rows` are the top and the bottom of what it looks at, as shares of a picture's height.
+    """
 
     def __init__(
         self,
@@ -62,6 +72,7 @@ class CnnEncoder(nn.Module):
         convolutions: Sequence[Sequence[int]],
         image_features: int,
         speed_features: int,
+        rows: Sequence[float] = (0, 1),
     ) -> None:
         super().__init__()
         shapes = {name: sensor.shape for name, sensor in sensors.items()}
@@ -73,7 +84,7 @@ class CnnEncoder(nn.Module):
             )
         self.names = list(pictures)
         self.images = nn.ModuleList(
-            ImageNet(shape, convolutions, image_features) for shape in pictures.values()
+            ImageNet(shape, convolutions, image_features, rows) for shape in pictures.values()
         )
         self.speed = dense_layers([1, speed_features])
         self.features = len(pictures) * image_features + speed_features

@@ -2,16 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
+from drive_il.errors import UserError
 from drive_il.models.encoders import SPEED_SCALE, dense_layers
 from drive_il.registry import register
-from drive_il.scene.scene import Command
+from drive_il.scene.scene import Command, Drive
+from drive_il.sensors.route import RouteLine
+from drive_il.sensors.sensor import Sensor
+from drive_il.sim.driver import Observation
+from drive_il.world.dynamics import MAX_CURVATURE, REAR_AXLE_M
 
 ACTION_SCALE = (2.0, 0.04)  # m/s² and 1/m: errors of these sizes weigh the same
 HARDEST_BRAKING = 5.0  # m/s²; labels beyond it would swamp the rest
+AIM_M, AIM_S = 2.5, 0.5  # how far along the route the pursuit head looks
 _PLAN_POINTS = [0, 2, 4]  # of a label's path: 0, 4 and 9 m ahead
 _PLAN_SIZE = len(_PLAN_POINTS) + 2
 
@@ -22,19 +29,62 @@ class RegressionHead(nn.Module):
 
     scale: torch.Tensor
 
-    def __init__(self, features: int, hidden: Sequence[int]) -> None:
+    def __init__(self, features: int, sensors: Mapping[str, Sensor], hidden: Sequence[int]) -> None:
         super().__init__()
         self.layers = nn.Sequential(dense_layers([features, *hidden]), nn.Linear([features, *hidden][-1], 2))
         self.register_buffer("scale", torch.tensor(ACTION_SCALE))
 
-    def forward(self, features: torch.Tensor, command: torch.Tensor) -> torch.Tensor:
+    def forward(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
         """(batch, 2): acceleration in m/s², and curvature in 1/m."""
         return self.layers(features) * self.scale
 
     def losses(
-        self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]
+        self, features: torch.Tensor, observation: Observation, label: Mapping[str, torch.Tensor]
     ) -> dict[str, torch.Tensor]:
         return _action_losses(self.layers(features), label)
+
+
+@register("head", "pursuit")
+class PursuitHead(RegressionHead):
+    """It steers for a point of the route, and learns by how many metres to aim beside it.
+
+    A metre matters as much at any speed, and what it has not learned leaves it on its lane.
+    """
+
+    def __init__(self, features: int, sensors: Mapping[str, Sensor], hidden: Sequence[int]) -> None:
+        super().__init__(features, sensors, hidden)
+        route = sensors.get("route")
+        if not isinstance(route, RouteLine) or "speed" not in sensors:
+            raise UserError("The head 'pursuit' needs the sensors `route` and `speed`.")
+        self.route: RouteLine = route
+
+    def _aim(self, observation: Observation) -> tuple[torch.Tensor, torch.Tensor]:
+        """(batch,) each: the curvature through the point, and how much a metre to its left adds to that."""
+        line = observation["route"]
+        place = self.route.behind + (AIM_M + AIM_S * observation["speed"][:, 0]) / self.route.spacing
+        rows, index = torch.arange(len(line), device=line.device), place.long().clamp(0, line.shape[1] - 2)
+        point = torch.lerp(line[rows, index], line[rows, index + 1], (place - index)[:, None])
+        per_metre = 1 / (point.square().sum(dim=1) / 2 + REAR_AXLE_M * point[:, 0].abs() + 0.1)
+        return (point[:, 1] * per_metre).clamp(-MAX_CURVATURE, MAX_CURVATURE), per_metre
+
+    def forward(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
+        (acceleration, aside), (curvature, per_metre) = (
+            self.layers(features).unbind(dim=1),
+            self._aim(observation),
+        )
+        return torch.stack([acceleration * ACTION_SCALE[0], curvature + aside * per_metre], dim=1)
+
+    def losses(
+        self, features: torch.Tensor, observation: Observation, label: Mapping[str, torch.Tensor]
+    ) -> dict[str, torch.Tensor]:
+        curvature, per_metre = self._aim(observation)
+        target = torch.stack(
+            [scaled(label["action"])[:, 0], (label["action"][:, 1] - curvature) / per_metre], dim=1
+        )
+        errors = functional.smooth_l1_loss(self.layers(features), target, reduction="none", beta=0.3).mean(
+            dim=0
+        )
+        return {"acceleration": errors[0], "curvature": errors[1]}
 
 
 @register("head", "branched")
@@ -47,7 +97,9 @@ class BranchedHead(nn.Module):
 
     scale: torch.Tensor
 
-    def __init__(self, features: int, shared: int, hidden: int, plan_weight: float) -> None:
+    def __init__(
+        self, features: int, sensors: Mapping[str, Sensor], shared: int, hidden: int, plan_weight: float
+    ) -> None:
         super().__init__()
         self.plan_weight = plan_weight
         self.shared = dense_layers([features, shared])
@@ -63,15 +115,15 @@ class BranchedHead(nn.Module):
             command, torch.arange(len(command), device=command.device)
         ]
 
-    def forward(self, features: torch.Tensor, command: torch.Tensor) -> torch.Tensor:
+    def forward(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
         """(batch, 2): acceleration in m/s², and curvature in 1/m."""
-        return self._outputs(features, command)[:, :2] * self.scale
+        return self._outputs(features, observation["command"])[:, :2] * self.scale
 
     def losses(
-        self, features: torch.Tensor, command: torch.Tensor, label: Mapping[str, torch.Tensor]
+        self, features: torch.Tensor, observation: Observation, label: Mapping[str, torch.Tensor]
     ) -> dict[str, torch.Tensor]:
         """Absolute errors, by name. Their sum is minimised."""
-        outputs = self._outputs(features, command)
+        outputs = self._outputs(features, observation["command"])
         losses = _action_losses(outputs[:, :2], label)
         if self.plan_weight and "path" in label:
             losses["plan"] = self.plan_weight * self._plan_error(outputs[:, 2:], label)
@@ -96,6 +148,11 @@ def scaled(action: torch.Tensor) -> torch.Tensor:
 def deviation(action: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
     """(rows,) how far actions are from their labels, in units of ACTION_SCALE."""
     return (scaled(action) - scaled(label)).norm(dim=1)
+
+
+def deviations(drive: Drive) -> np.ndarray:
+    """(steps,) of the learner's proposals in a drive that it shared with an expert."""
+    return deviation(torch.tensor(drive.proposal), torch.tensor(drive.label)).numpy()
 
 
 def _action_losses(outputs: torch.Tensor, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:

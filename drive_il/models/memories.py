@@ -25,7 +25,7 @@ class LstmMemory(nn.Module):
     def forward(
         self, features: torch.Tensor, state: torch.Tensor | None
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """(rows, steps, features) to the same, and the (rows, state) after them. All zeros is a fresh state."""
+        """(rows, steps, features) to the same, and the (rows, state) after them. A fresh state is zeros."""
         before = None if state is None else tuple(part[None].contiguous() for part in state.chunk(2, dim=1))
         remembered, after = self.lstm(features, before)
         return torch.cat([features, remembered], dim=2), torch.cat(after, dim=2)[0]

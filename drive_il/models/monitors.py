@@ -46,9 +46,9 @@ class SafetyClassifier(nn.Module):
 
 @register("monitor", "ensemble")
 class Ensemble(nn.Module):
-    """Heads that each learn the expert's action from their own share of every batch (after Menda et al., 2019).
+    """Heads that each learn the action from their own share of every batch (after Menda et al., 2019).
 
-    The alarm sounds where they spread by more than `spread`. `tolerance` is the deviation that it should foresee.
+    The alarm sounds where they spread by more than `spread`. It should foresee deviations of `tolerance`.
     """
 
     def __init__(self, features: int, members: int, hidden: int, spread: float, tolerance: float) -> None:

@@ -13,7 +13,7 @@ from torch import nn
 
 from drive_il.errors import UserError
 from drive_il.files import read_versioned, write_atomically, write_versioned
-from drive_il.models import encoders, heads, memories, monitors, objects  # noqa: F401  (they register their parts)
+from drive_il.models import encoders, heads, memories, mlp, monitors, objects  # noqa: F401  (they register their parts)
 from drive_il.registry import build
 from drive_il.scene.scene import Control
 from drive_il.sensors.rig import Rig
@@ -25,7 +25,7 @@ SPEC_FILE, WEIGHTS_FILE = "policy.json", "weights.safetensors"
 
 
 class Policy(nn.Module):
-    """A Driver made of the `sensors`, `encoder`, `head` and, if any, `memory` and `monitor` that `spec` names."""
+    """A Driver made of the PARTS that `spec` names. The memory and the monitor are optional."""
 
     control = Control.POLICY
 
@@ -41,12 +41,13 @@ class Policy(nn.Module):
         self.sensors: SensorSpecs = spec["sensors"]
         if self.sensors.get("command", {}).get("name") != "command":
             raise UserError("A policy needs the sensor `command`.")
-        self.encoder = build("encoder", spec["encoder"], sensors=Rig(self.sensors).sensors)
+        sensors = Rig(self.sensors).sensors
+        self.encoder = build("encoder", spec["encoder"], sensors=sensors)
         self.memory, self.features = None, self.encoder.features
         if "memory" in self.spec:
             self.memory = build("memory", spec["memory"], features=self.features)
             self.features = self.memory.features
-        self.head = build("head", spec["head"], features=self.features)
+        self.head = build("head", spec["head"], features=self.features, sensors=sensors)
         self.monitor = (
             build("monitor", spec["monitor"], features=self.features) if "monitor" in self.spec else None
         )
@@ -68,34 +69,30 @@ class Policy(nn.Module):
         features, state = self.memory(features[:, None], state)
         return features[:, 0], state
 
-    def perceive_windows(self, observation: Observation) -> tuple[torch.Tensor, torch.Tensor | slice]:
-        """For rows that come window after window: the features of those past their burn-in, and which they are."""
-        features = self.encoder(observation)
-        if self.memory is None:
-            return features, slice(None)
-        rows = torch.arange(len(features), device=features.device).view(-1, self.window)
-        kept = rows[:, self.memory.burn_in :].flatten()
-        return self.memory(features.unflatten(0, rows.shape), None)[0].flatten(0, 1)[kept], kept
-
     def forward(
         self, observation: Observation, state: State = None, first: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, State]:
         features, state = self.perceive(observation, state, first)
-        return self.head(features, observation["command"]), state
+        return self.head(features, observation), state
 
     def losses(self, observation: Observation, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        """`label` has `action`, and may have `path`, `pace`, and `labelled` for the rows that count."""
-        features, rows = self.perceive_windows(observation)
-        label = {name: values[rows] for name, values in {**label, "command": observation["command"]}.items()}
-        if self.memory is not None and "labelled" in label:  # a lone step is drawn only if it has a label
-            counted = label["labelled"]
-            features, label = features[counted], {name: values[counted] for name, values in label.items()}
-        losses = self.head.losses(features, label["command"], label)
+        """Rows come window after window. `label` has `action`, and may have `path`, `pace` and `labelled`."""
+        features = self.encoder(observation)
+        if self.memory is not None:
+            remembered = self.memory(features.unflatten(0, (-1, self.window)), None)[0].flatten(0, 1)
+            counted = torch.arange(len(features), device=features.device) % self.window >= self.memory.burn_in
+            counted &= label.get("labelled", True)
+            features, observation, label = (
+                remembered[counted],
+                _rows(observation, counted),
+                _rows(label, counted),
+            )
+        losses = self.head.losses(features, observation, label)
         if self.monitor is not None:  # it watches the policy, and must not change it
             with torch.no_grad():
-                action = self.head(features, label["command"])
+                action = self.head(features, observation)
             losses["monitor"] = self.monitor.loss(
-                features.detach(), label["command"], action, label["action"]
+                features.detach(), observation["command"], action, label["action"]
             )
         return losses
 
@@ -116,6 +113,10 @@ class Policy(nn.Module):
             "sha256": hashlib.sha256(weights).hexdigest(),
         }
         write_versioned(folder / SPEC_FILE, FORMAT_VERSION, {**self.spec, **facts})
+
+
+def _rows(tensors: Mapping[str, torch.Tensor], wanted: torch.Tensor) -> dict[str, torch.Tensor]:
+    return {name: values[wanted] for name, values in tensors.items()}
 
 
 def load_policy(path: str | Path) -> Policy:

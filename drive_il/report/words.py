@@ -76,16 +76,16 @@ def fallback_sentence(scores: Mapping[str, Any]) -> str:
         "undefined" if scores[key] is None else f"{scores[key]:.0%}" for key in ("precision", "recall")
     )
     return (
-        f"With the fallback, the expert drove {scores['takeover_share']:.1%} of the time ({scores['queries']:,} "
-        f"queries). The alarm's precision was {precision}, and its recall {recall}."
+        f"With the fallback, the expert drove {scores['takeover_share']:.1%} of the time "
+        f"({scores['queries']:,} queries). The alarm's precision was {precision}, and its recall {recall}."
     )
 
 
 def learning_sentence(last_round: Mapping[str, Any]) -> str:
     return (
-        f"Learning took {last_round['queries']:,} of the expert's labels, and {last_round['rollout_steps']:,} steps of "
-        f"rollouts with {last_round['rollout_collisions']:,} collisions. In the last round the expert drove "
-        f"{last_round['takeover_share']:.1%} of the time."
+        f"Learning took {last_round['queries']:,} of the expert's labels, and "
+        f"{last_round['rollout_steps']:,} steps of rollouts with {last_round['rollout_collisions']:,} "
+        f"collisions. In the last round the expert drove {last_round['takeover_share']:.1%} of the time."
     )
 
 

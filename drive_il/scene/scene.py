@@ -70,7 +70,7 @@ class Tracks:
         cls, ids: Sequence[str], kind: np.ndarray, size: np.ndarray, agent: np.ndarray, step: np.ndarray,
         states: np.ndarray, look: np.ndarray | None = None,
     ) -> "Tracks":  # fmt: skip
-        """From the (rows,) agent and step of each state, sorted by agent and then step. Ids seed the looks."""
+        """From the (rows,) agent and step of each state, sorted by agent and step. Ids seed the looks."""
         starts = np.flatnonzero((np.diff(agent, prepend=-1) != 0) | (np.diff(step, prepend=-2) != 1))
         spans = np.stack([agent[starts], step[starts], np.diff(starts, append=len(step))], axis=1)
         if look is None:

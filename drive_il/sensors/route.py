@@ -1,4 +1,4 @@
-"""The route as a navigation system would draw it: points along its lanes, with no hint of when to be where."""
+"""The route as a navigation system would draw it: points along its lanes, with no timing."""
 
 import torch
 
@@ -21,7 +21,7 @@ class RouteLine:
         self.behind = whole_number("route", "behind", behind, 0, points - 2)
 
     def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
-        """(seats, points, 2) float32, m, x forward and y left. The point numbered `behind` is abreast of the car."""
+        """(seats, points, 2) float32, m, x forward and y left. Point `behind` is abreast of the car."""
         points = torch.zeros((len(seats), *self.shape), device=world.device)
         arguments = (world.seats, world.bodies, world.routes, self.spacing, self.behind)
         _trace(len(seats), world.device, seats, *arguments, points)

@@ -69,7 +69,7 @@ class DriverTeacher:
 
 
 def _arc(curvature: torch.Tensor) -> torch.Tensor:
-    """(rows, 8, 2): where each curvature leads the middle of the box, up to a quarter turn and then straight."""
+    """(rows, 8, 2): where each curvature leads the box's middle, for up to a quarter turn, then straight."""
     distances = curvature.new_tensor(PATH_DISTANCES_M)
     bending = torch.minimum(distances, torch.pi / 2 / curvature.abs()[:, None])
     turn, slip = bending * curvature[:, None], torch.asin(REAR_AXLE_M * curvature[:, None])

@@ -34,7 +34,7 @@ class Augmentation:
             [
                 albumentations.RandomBrightnessContrast(0.2, 0.3, p=0.8),
                 albumentations.RGBShift(20, 20, 20, p=0.5),
-                albumentations.CoarseDropout((1, 3), (0.15, 0.4), (0.1, 0.3), fill=110, p=0.5),
+                albumentations.CoarseDropout((1, 1), (0.8, 1.0), (0.25, 0.4), fill=110, p=0.5),
             ]
         )
 

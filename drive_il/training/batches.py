@@ -9,16 +9,19 @@ import numpy as np
 import torch
 
 from drive_il.errors import UserError
+from drive_il.models.heads import deviations
 from drive_il.scene.scene import Drive, Scene
 from drive_il.scene.store import SceneStore
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs
 from drive_il.sim.replay import VIEW, Replay
+from drive_il.training.mirror import is_state, mirror_state
 from drive_il.training.sampling import Sampling
 from drive_il.world.weather import weather_index, weather_names
 
 ACCELERATION_BINS = (-1.5, -0.3, 0.3, 1.2)  # m/s²
 CURVATURE_BINS = (-0.03, 0.03)  # 1/m
+WORST_DEVIATION = 2.5  # beyond this, one gets no more emphasis
 LEAST_PASS = 1 / 8  # over a block before the next is loaded; with less, loading would take most of the time
 
 Batch = tuple[Observation, Mapping[str, torch.Tensor]]
@@ -26,7 +29,7 @@ Batch = tuple[Observation, Mapping[str, torch.Tensor]]
 
 class BatchSource(Protocol):
     def __getitem__(self, number: int) -> Batch:
-        """An observation and its labels, as `Policy.losses` takes them. They depend on the seed and `number`."""
+        """As `Policy.losses` takes it. It depends on the seed and `number` alone."""
 
 
 class Lesson(NamedTuple):
@@ -65,6 +68,7 @@ class Batches:
         if (share := -(-total // self._turn) / len(self._blocks)) < 1:
             print(f"{total} steps reach about {share:.0%} of the training scenes.", file=sys.stderr)
         self._loaded = -1
+        self._mirrored = round(sampling.mirror_state_share * sampling.batch_size) * is_state(self.rig)
         self._weathers = [weather_index(name) for name in weather_names("train")]
 
     def __getitem__(self, number: int) -> Batch:
@@ -77,7 +81,10 @@ class Batches:
             labels["labelled"] = torch.from_numpy(replay.moments["labelled"][views["moment"]] > 0).to(
                 self.device
             )
-        return self.rig.observe(replay.world, augment=self.sampling.augment), labels
+        observation = self.rig.observe(replay.world, augment=self.sampling.augment)
+        if self._mirrored:
+            mirror_state(self.rig, observation, labels, self._mirrored * self.window)
+        return observation, labels
 
     def _load(self, block: int) -> None:
         if block == self._loaded:
@@ -97,15 +104,21 @@ class Batches:
         )
         moments = self._replay.moments
         self._ends = np.flatnonzero((moments["labelled"] > 0) & (moments["step"] >= self.window - 1))
-        kinds = (moments["command"], moments["speed"], self._replay.label("action"))
-        self._cumulative = np.cumsum(
-            balanced_weights(*(kind[self._ends] for kind in kinds), self.sampling.balance)
-        )
+        counts = np.concatenate([self._emphasis(drive) for scene in driven for drive in scene.drives])
+        columns = (moments["command"], moments["speed"], self._replay.label("action"), counts)
+        weights = balanced_weights(*(column[self._ends] for column in columns), balance=self.sampling.balance)
+        self._cumulative = np.cumsum(weights)
         self._top_speed = float(moments["speed"].max())
+
+    def _emphasis(self, drive: Drive) -> np.ndarray:
+        """(steps,) how many moments each counts as."""
+        if drive.proposal is None:
+            return np.ones(drive.steps)
+        return 1 + self.sampling.emphasis * deviations(drive).clip(max=WORST_DEVIATION).astype(float) ** 2
 
     def _has_window(self, drive: Drive) -> bool:
         return drive.steps >= self.window and (
-            drive.labelled is None or drive.labelled[self.window - 1 :].any()
+            drive.labelled is None or bool(drive.labelled[self.window - 1 :].any())
         )
 
     def _views(self, rng: np.random.Generator) -> np.ndarray:
@@ -168,10 +181,10 @@ def share_out(batch_size: int, weights: Sequence[float]) -> list[int]:
 
 
 def balanced_weights(
-    command: np.ndarray, speed: np.ndarray, action: np.ndarray, balance: float
+    command: np.ndarray, speed: np.ndarray, action: np.ndarray, counts: np.ndarray, *, balance: float
 ) -> np.ndarray:
     """(moments,) weights that lift rare kinds of moment: by command, standing or not, pedals and steering."""
     kind = command.astype(np.int64) * 2 + (speed < 0.5)
     for values, bins in ((action[:, 0], ACCELERATION_BINS), (action[:, 1], CURVATURE_BINS)):
         kind = kind * (len(bins) + 1) + np.digitize(values, bins)
-    return np.bincount(kind)[kind].astype(float) ** -balance
+    return counts * np.bincount(kind, counts)[kind] ** -balance

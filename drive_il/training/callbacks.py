@@ -23,7 +23,7 @@ def _is_as_good(scores: Scores, earlier: Scores) -> bool:
 
 
 class Validation(pl.Callback):
-    """After each round, score the policy on validation episodes or frames, and choose whose weights to keep."""
+    """After each round, score the policy in validation, and choose whose weights to keep."""
 
     def __init__(self, policy: nn.Module, validate: Callable[[], Scores], run: Run) -> None:
         self.policy, self.validate, self.run = policy, validate, run

@@ -11,8 +11,9 @@ from drive_il.datasets.stretches import Stretch
 from drive_il.scene.store import SceneStore
 from drive_il.training.augmentation import MIRRORED_COMMAND, Augmentation, can_mirror, other_side
 from drive_il.training.batches import Batch, balanced_weights
-from drive_il.training.reels import RecordedSensors, reels_of
+from drive_il.training.reels import RecordedSensors, Reel, reels_of
 from drive_il.training.sampling import Sampling
+from drive_il.training.warping import Perspective, draw_warp
 
 _COLUMNS = ("speed", "command", "action", "labelled")
 
@@ -31,6 +32,16 @@ class _Window(NamedTuple):
     command: np.ndarray
     action: np.ndarray
     labelled: np.ndarray
+    perspective: Perspective | None  # of a policy's only camera, where that is known
+
+    def warped(self, rng: np.random.Generator) -> "_Window":
+        if self.perspective is None:
+            return self
+        bend, turn, curvature = draw_warp(rng, float(self.speed.max()))
+        pictures = {
+            camera: self.perspective.warp(frames, bend, turn) for camera, frames in self.pictures.items()
+        }
+        return self._replace(pictures=pictures, action=self.action + np.array([0, curvature], np.float32))
 
     def mirrored_labels(self) -> "_Window":
         """With the side cameras swapped too. Their pictures are still to be flipped."""
@@ -66,6 +77,7 @@ class FrameBatches:
             for index, (supply, share) in enumerate(zip(supplies, self._shares, strict=True))
         ]
         self._augment = Augmentation() if sampling.augment else None
+        self._warp_share = sampling.warp_share
         self._mirror_share = sampling.mirror_share if can_mirror(sensors.shapes) else 0.0
 
     def __getitem__(self, number: int) -> Batch:
@@ -93,6 +105,8 @@ class FrameBatches:
         if self._augment is None:
             return window
         seed, mirror = int(rng.integers(2**32)), rng.random() < self._mirror_share
+        if rng.random() < self._warp_share:
+            window = window.warped(rng)
         if mirror:
             window = window.mirrored_labels()
         pictures = {camera: self._augment(frames, seed, mirror) for camera, frames in window.pictures.items()}
@@ -147,7 +161,8 @@ class _Pool:
                 ends.append(np.column_stack([np.full(len(rows), len(self._reels)), rows]))
                 kinds.append((reel.command[rows], reel.speed[rows], reel.action[rows]))
                 pictures = {camera: reel.pictures(camera, shape) for camera, shape in self.shapes.items()}
-                self._reels.append(_Window(pictures, *(getattr(reel, name) for name in _COLUMNS)))
+                columns = {name: getattr(reel, name) for name in _COLUMNS}
+                self._reels.append(_Window(pictures, **columns, perspective=self._perspective(reel)))
         if ends:
             command, speed, action = map(np.concatenate, zip(*kinds, strict=True))
             self._ends = np.concatenate(ends)
@@ -155,7 +170,12 @@ class _Pool:
             self._cumulative = np.cumsum(weights)
         return bool(ends)
 
+    def _perspective(self, reel: Reel) -> Perspective | None:
+        (camera, (height, width, _)), *others = self.shapes.items()
+        film = reel.footage.film(camera)
+        return None if others or film is None else Perspective.of(film, height, width)
+
     @staticmethod
     def _window(reel: _Window, rows: slice) -> _Window:
         pictures = {camera: frames[rows] for camera, frames in reel.pictures.items()}
-        return _Window(pictures, *(column[rows] for column in reel[1:]))
+        return reel._replace(pictures=pictures, **{name: getattr(reel, name)[rows] for name in _COLUMNS})

@@ -9,13 +9,22 @@ class Sampling:
 
     batch_size: int = 128
     balance: float = 0.5  # a kind of moment is drawn in proportion to its count to the power 1 - balance
+    emphasis: float = (
+        0.0  # a learner's own moment counts as 1 + this × its deviation from the expert, squared
+    )
     shift_share: float = 0.6  # of samples seen from another pose, and labelled for it
     shift_metres: float = 1.2  # at most, sideways
     shift_degrees: float = 14.0
     new_speed_share: float = 0.6  # of samples given another speed, and labelled for it
-    shift_speed: float = 3.0  # m/s at most, where the label is not the rule expert's, which holds at any speed
+    shift_speed: float = (
+        3.0  # m/s at most, where the label is not the rule expert's, which holds at any speed
+    )
     shift_ahead_metres: float = 4.0  # at most, that such a sample is also moved along its path
     augment: bool = True  # a new training weather and colours for each sample, and photometric noise
     pool_steps: int = 1_000_000  # of driving held in memory at once
-    mirror_share: float = 0.5  # of samples of recorded frames that are flipped left to right, with their labels
+    mirror_share: float = (
+        0.5  # of samples of recorded frames that are flipped left to right, with their labels
+    )
+    warp_share: float = 1.0  # of those, from a calibrated camera, that are given another bend and heading
+    mirror_state_share: float = 0.0  # of samples that are flipped, for a policy that sees only vectors
     pool_megabytes: int = 1000  # of decoded recorded frames held in memory at once

@@ -38,7 +38,7 @@ def train(
 ) -> "Run":
     """`train(experiment="quickstart", seed=1)`. Without `out`, it writes to a new folder under runs/.
 
-    `expert` demonstrates and labels: a name, a run's folder, a Driver, or a function of `sensors` as in `evaluate`.
+    `expert` demonstrates and labels. It is anything that `evaluate` takes as a driver, with its `sensors`.
     """
     from drive_il.workflows.train import train
 

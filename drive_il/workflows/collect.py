@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from drive_il.errors import UserError
+from drive_il.evaluation.hazards import choose_hazards, digest, hazard_episodes
 from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.registry import names
 from drive_il.runs.folder import LOCK_FILE, RUN_FILE
@@ -31,7 +32,12 @@ def collect(config: CollectConfig) -> SceneStore:
     road_maps = training_towns(config)
     episodes = demonstration_episodes(config, road_maps)
     with claim_run(
-        "collect", config, episodes, train_towns=names_by_key(road_maps), driver=fingerprint
+        "collect",
+        config,
+        episodes,
+        train_towns=names_by_key(road_maps),
+        driver=fingerprint,
+        hazards=hazards_digest(config),
     ) as run:
         return demonstrate(config, teacher, episodes, run.path)
 
@@ -46,7 +52,18 @@ def demonstration_episodes(
     seconds = min(wanted.seconds, config.budget.episode_seconds)
     worlds = math.ceil(min(config.hours, config.budget.hours) * 3600 / (wanted.seats * seconds) - 1e-9)
     episodes = town_episodes(road_maps, wanted.traffic, wanted.weather, worlds, purpose, config.seed)
-    return within_seconds([replace(episode, seats=wanted.seats) for episode in episodes], seconds)
+    episodes = [replace(episode, seats=wanted.seats) for episode in episodes]
+    if count := math.ceil(wanted.hazards * worlds * wanted.seats):
+        hazards = choose_hazards(wanted.hazard_file)
+        episodes += hazard_episodes(road_maps, count, purpose, config.seed, wanted.weather, hazards=hazards)
+    return within_seconds(episodes, seconds)
+
+
+def hazards_digest(config: Collecting) -> str | None:
+    wanted = config.demonstrations
+    if wanted.hazard_file and not wanted.hazards:
+        raise UserError("demonstrations.hazard_file needs demonstrations.hazards above 0 to be of use.")
+    return digest(choose_hazards(wanted.hazard_file)) if wanted.hazards else None
 
 
 def refuse_test_weather(weathers: Iterable[str], source: str) -> None:

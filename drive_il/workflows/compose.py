@@ -18,7 +18,17 @@ from drive_il.errors import UserError, unknown
 from drive_il.workflows.config import LIMITS, MAY_BE_NULL, PIXELS, SCHEMAS
 
 # Left bare, Hydra rejects `é`, `,` and `=` in these, and turns `2024_01` into a number.
-TEXT_KEYS = ("data", "towns", "map", "driver", "expert", "init", "out", "suite.file")
+TEXT_KEYS = (
+    "data",
+    "towns",
+    "map",
+    "driver",
+    "expert",
+    "init",
+    "out",
+    "suite.file",
+    "demonstrations.hazard_file",
+)
 
 for _command, _schema in SCHEMAS.items():
     ConfigStore.instance().store(f"{_command}_schema", _schema)

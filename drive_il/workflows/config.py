@@ -37,6 +37,8 @@ class Demonstrations:
     seats: int = 16  # demonstrators in each world, besides its traffic
     seconds: float = 60.0  # that each world runs
     steering_noise: float = 0.1  # pulses a second
+    hazards: float = 0.0  # short drives through a scripted hazard, for each ordinary drive
+    hazard_file: str | None = None  # YAML, in place of the built-in hazards
 
 
 @dataclass
@@ -114,10 +116,12 @@ LIMITS: dict[str, tuple[float, float]] = {
     "demonstrations.seats": (1, 256),
     "demonstrations.seconds": (0.1, 600),
     "demonstrations.steering_noise": (0, 10),
+    "demonstrations.hazards": (0, 100),
     "validation.rounds": (1, 10_000),
     "validation.episodes": (1, 10_000),
     "validation.seconds": (0.1, 3_600),
     "sampling.batch_size": (2, 65_536),
+    "sampling.emphasis": (0, 10_000),
     "sampling.balance": (0, 1),
     "sampling.shift_share": (0, 1),
     "sampling.shift_metres": (0, 4),
@@ -125,6 +129,8 @@ LIMITS: dict[str, tuple[float, float]] = {
     "sampling.shift_speed": (0, 30),
     "sampling.shift_ahead_metres": (0, 20),
     "sampling.new_speed_share": (0, 1),
+    "sampling.mirror_state_share": (0, 1),
+    "sampling.warp_share": (0, 1),
     "sampling.mirror_share": (0, 1),
     "sampling.pool_megabytes": (1, 10**6),
     "sampling.pool_steps": (1, 10**8),

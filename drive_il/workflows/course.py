@@ -14,7 +14,9 @@ class Course(Protocol):
     """Making one refuses what cannot work, so that a mistake leaves no folder behind."""
 
     pixels: str  # what its cameras show: "rendered" or "recorded"
-    learned_in: dict[str, str]  # for the policy to keep: the names of its maps or data, by their content's key
+    learned_in: dict[
+        str, str
+    ]  # for the policy to keep: the names of its maps or data, by their content's key
     inputs: dict[str, Any]  # all that it reads, by content, for the run's identity
     episodes: Sequence[Episode]  # all that it will drive
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from drive_il.datasets.conversion import open_store
+from drive_il.datasets.conversion import has_cameras, open_store
 from drive_il.errors import UserError
 from drive_il.runs.folder import Run
 from drive_il.scene.store import SceneStore
@@ -24,14 +24,10 @@ def was_driven_in_towns(store: SceneStore) -> bool:
     return any(entry.seat_steps and "log" not in entry.info for entry in store.entries)
 
 
-def has_footage(store: SceneStore) -> bool:
-    return any(entry.frames for entry in store.entries)
-
-
 def require_tracks(store: SceneStore, data: str) -> None:
     if not any(entry.track_rows or entry.seat_steps for entry in store.entries):
         recorded = (
-            " Its recorded pictures can train a camera policy: try experiment=camera_bc." * has_footage(store)
+            " Its recorded pictures can train a camera policy: try experiment=camera_bc." * has_cameras(data)
         )
         raise UserError(
             f"{data} holds no demonstrations: none of its scenes has a drive or a track.{recorded}"

@@ -20,7 +20,12 @@ from drive_il.sim.play import batches, play
 from drive_il.sim.protocol import Episode
 from drive_il.training.batches import Batches, BatchSource, Lesson, Mixture, lessons_of, share_out
 from drive_il.training.callbacks import Scores
-from drive_il.workflows.collect import demonstrate, demonstration_episodes, refuse_test_weather
+from drive_il.workflows.collect import (
+    demonstrate,
+    demonstration_episodes,
+    hazards_digest,
+    refuse_test_weather,
+)
 from drive_il.workflows.config import TrainConfig
 from drive_il.workflows.data import open_lessons, require_tracks, source_keys, was_driven_in_towns
 from drive_il.workflows.experts import load_teacher
@@ -65,7 +70,7 @@ class _Data:
 
 
 class DrivingCourse:
-    """Without `data`, the expert demonstrates in the training towns. What is mixed in is only learned from."""
+    """Without `data`, the expert demonstrates in the training towns. The `mix` is only learned from."""
 
     pixels = "rendered"
 
@@ -83,7 +88,7 @@ class DrivingCourse:
         self.demonstrations = demonstration_episodes(config, self.road_maps) if data is None else []
         self.validation = self._validation_episodes()
         self.suite = make_suite(config, TEST_SEED, policy.learned_in | self.learned_in)
-        self.episodes = [*self.demonstrations, *self.validation, *self.suite.episodes]
+        self.episodes: Sequence[Episode] = [*self.demonstrations, *self.validation, *self.suite.episodes]
         self.inputs: dict[str, Any] = {
             "train_towns": names_by_key(self.road_maps),
             "test_towns": towns_of(self.suite),
@@ -92,6 +97,8 @@ class DrivingCourse:
                 [source.fingerprint, share] for source, share in zip(self.mixed, self.shares[1:], strict=True)
             ],
             "expert": teacher_key,
+            "tested_on": self.suite.fingerprint,
+            "hazards": hazards_digest(config),
         }
 
     def _validation_episodes(self) -> Sequence[Episode]:
@@ -114,13 +121,13 @@ class DrivingCourse:
 
     def _batches(self, policy: Policy, lessons: Sequence[Lesson], steps: int) -> BatchSource:
         config, device = self.config, pick_device(self.config.device)
-        sources = [
-            Batches(
-                own, policy.sensors, replace(config.sampling, batch_size=share), config.seed + (number << 32), steps,
-                device, policy.window,
+        sources = []
+        for number, own in enumerate([lessons, *(data.lessons for data in self.mixed)]):
+            sampling, seed = (
+                replace(config.sampling, batch_size=self.shares[number]),
+                config.seed + (number << 32),
             )
-            for number, (own, share) in enumerate(zip([lessons, *(data.lessons for data in self.mixed)], self.shares, strict=True))
-        ]  # fmt: skip
+            sources.append(Batches(own, policy.sensors, sampling, seed, steps, device, policy.window))
         return Mixture(sources) if self.mixed else sources[0]
 
     def batches(self, run: Run, policy: Policy, steps: int) -> BatchSource:

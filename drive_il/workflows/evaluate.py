@@ -3,8 +3,6 @@
 from drive_il.algorithms.gates import Alarm
 from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError
-from drive_il.evaluation.hazards import HazardSuite
-from drive_il.evaluation.logs import LogSuite
 from drive_il.models.policy import Policy
 from drive_il.runs.folder import Run
 from drive_il.sim.driver import Driver, Human, Reckless
@@ -26,7 +24,7 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
     if (config.pixels if config.pixels != "auto" else policy and policy.pixels) == "recorded":
         if not (policy and config.data and has_camera(policy.sensors)):
             raise UserError(
-                "Recorded pictures need a policy with a camera, suite=logs and data=PATH. To drive a policy that "
+                "Recorded pictures need a policy with a camera, suite=logs and data=PATH. To drive one that "
                 "learned from recorded pictures on rendered ones, add pixels=rendered."
             )
         return evaluate_footage(config, policy, open_store(config.data, footage_options(policy.sensors)))
@@ -42,7 +40,7 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
         "driver": fingerprint(driver, config.driver),
         "expert": teacher_key,
         "test_towns": towns_of(suite),
-        "data": suite.fingerprint if isinstance(suite, LogSuite | HazardSuite) else None,
+        "data": suite.fingerprint,
     }
     with claim_run("evaluate", config, suite.episodes, **inputs) as run:
         if policy and not run.report.exists():

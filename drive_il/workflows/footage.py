@@ -150,7 +150,8 @@ def _filmed_splits(store: SceneStore, sensors: RecordedSensors) -> dict[str, lis
         if missing := sorted(set(sensors.shapes) - cameras):
             raise UserError(
                 f"The {source} data has no pictures for the policy's camera '{missing[0]}'. A camera is "
-                "served by the recorded one of its name; `drive-il inspect` lists those."
+                "served by the recorded one of its name; `drive-il inspect` lists those. "
+                "Where there are tracks, pixels=rendered draws pictures from them."
             )
     return split_frames(store.entries)
 

@@ -1,4 +1,4 @@
-"""Drive a suite into a run's folder, beside the drivers that put its scores in place, and write the report."""
+"""Drive a suite into a run's folder, beside the baselines, and write the summary and the report."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -6,6 +6,7 @@ from dataclasses import replace
 from drive_il.datasets.conversion import open_store
 from drive_il.datasets.splits import Portion, official_test, split_scenes
 from drive_il.errors import UserError, unknown
+from drive_il.evaluation import hazards  # noqa: F401  (it registers its suite)
 from drive_il.evaluation.logs import log_suite
 from drive_il.evaluation.suites import Suite
 from drive_il.evaluation.traffic import check_traffic

@@ -46,7 +46,7 @@ def advance(body: Record, acceleration: float, curvature: float, grip: float) ->
 
 
 def invert_lags(delivered: Array, wanted: Array) -> Array:
-    """The (..., 2) actions that take the actuators from what they have `delivered` to what is `wanted` next."""
+    """The (..., 2) actions that take the actuators from what they `delivered` to what is `wanted` next."""
     return delivered + (wanted - delivered) / (_ENGINE_GAIN, _STEERING_GAIN)
 
 

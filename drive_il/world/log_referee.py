@@ -52,7 +52,7 @@ def _map_tables(road_map: RoadMap) -> dict[str, np.ndarray]:
     if road_map.kerbs_bound_road:
         pieces = _cut(markings.lines, markings.kind == MarkingKind.KERB, np.zeros(len(markings.lines.points)))
     else:
-        paved = np.isin(lanes.kind, (LaneKind.DRIVING, LaneKind.PARKING))
+        paved = np.isin(lanes.kind, (LaneKind.DRIVING, LaneKind.PARKING, LaneKind.SHOULDER))
         pieces = _cut(lanes.centres, paved, lanes.width + 2 * LANE_MARGIN_M)
     grid, order, starts = sort_into_grid(np.stack([pieces["x"], pieces["y"]], axis=1), 8.0)
     lit = road_map.signals.kind[stops.signal] == SignalKind.LIGHT
@@ -83,10 +83,10 @@ def _cut(lines: Polylines, wanted: np.ndarray, width: np.ndarray) -> np.ndarray:
 
 @inline
 def judge_motion(
-    trip: Record, events: Array, body: Record, lights: Array, borders: Borders, map_index: int, progress: float,
-    off_track: float,
+    trip: Record, events: Array, body: Record, lights: Array, borders: Borders, map_index: int,
+    progress: float, off_track: float,
 ) -> None:  # fmt: skip
-    """Score a step of a car that is now `progress` metres along the human's track, and `off_track` from it."""
+    """Score a step of a car now `progress` metres along the human's track, and `off_track` from it."""
     trip.steps += 1
     trip.driven += body.speed * STEP_S
     trip.stood_steps += body.speed < STANDING_SPEED
@@ -101,7 +101,7 @@ def judge_motion(
 
 @inline
 def _is_off_road(body: Record, borders: Borders, map_index: int) -> bool:
-    """Its box is on a kerb; or, on a map that kerbs do not bound, its middle is beyond every lane's margin."""
+    """Its box is on a kerb; or, where kerbs do not bound the road, its middle is beyond every lane."""
     base, grid, land = borders.bounds[map_index], borders.grid[map_index], borders.land[map_index]
     reach = 0.5 * (body.length + body.width + LONGEST_PIECE_M + land.widest)
     for row in range(*rows_near(grid, body.y, reach)):

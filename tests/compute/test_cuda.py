@@ -1,5 +1,6 @@
 """Every kernel compiles for CUDA; where there is a GPU, it agrees with the CPU."""
 
+import functools
 import importlib
 import pkgutil
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from driving import CAMERA, logged, started, town
+from logs import along_x, drive_log, log_scene, seat_first
 
 import drive_il
 from drive_il.compute.device import CPU
@@ -19,6 +21,8 @@ from drive_il.evaluation.suites import Purpose
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Expert
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
+from drive_il.sim.logs.demonstrations import demonstrate
+from drive_il.sim.logs.simulator import LogSimulator
 from drive_il.sim.mpc import MpcTeacher
 from drive_il.sim.play import play
 from drive_il.sim.protocol import Episode
@@ -30,7 +34,7 @@ SENSORS = {
     "rgb": CAMERA,
     "semantic": {**CAMERA, "mode": "semantic"},
     "depth": {**CAMERA, "mode": "depth"},
-    **{name: {"name": name} for name in ("birdseye", "vectors", "speed", "command")},
+    **{name: {"name": name} for name in ("birdseye", "vectors", "route", "speed", "command")},
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -58,6 +62,9 @@ def test_every_kernel_compiles_for_cuda(monkeypatch):
     play(EmbeddedSimulator, Taught(MpcTeacher()), [Episode(town(0), 0, step_limit=2)])
     hazard = hazard_episodes([town(0)], 1, Purpose.VALIDATION, 0, "train")
     started(*hazard).step(torch.zeros(1, 2))
+    log = log_scene(along_x(0, -2, 10))
+    drive_log(Expert(), log)
+    demonstrate(log)
     names = [module.name for module in pkgutil.walk_packages(drive_il.__path__, "drive_il.")]
     modules = [importlib.import_module(name) for name in names if not name.endswith("__main__")]
     assert set(launched) == {
@@ -94,6 +101,16 @@ def test_sensors_and_labels_agree_with_the_cpu():
         assert (
             torch.isclose(on_gpu[name].cpu().float(), expected.float(), 1e-3, tolerance).float().mean() > 0.99
         ), name
+
+
+@needs_gpu
+def test_a_log_plays_as_on_the_cpu():
+    scene = log_scene(along_x(60, -2, 10, -2), along_x(45, -2, 10, -1.5), along_x(30, 2, 8))
+    episodes = [seat_first(scene, reacting=True)]
+    on_cpu, on_gpu = (
+        play(functools.partial(LogSimulator, device=device), Expert(), episodes)[0] for device in (CPU, CUDA)
+    )
+    assert on_gpu.tracks.states == pytest.approx(on_cpu.tracks.states, abs=0.01)
 
 
 @needs_gpu

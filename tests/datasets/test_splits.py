@@ -7,11 +7,16 @@ from drive_il.datasets.splits import Portion, split_scenes
 
 
 def entries(count, split=None, steps=91, source="a"):
-    return [SimpleNamespace(id=f"{split}{index}", split=split, steps=steps, source=source) for index in range(count)]
+    return [
+        SimpleNamespace(id=f"{split}{index}", split=split, steps=steps, source=source)
+        for index in range(count)
+    ]
 
 
 def ids(scenes):
-    return {name: {scenes[portion.scene].id for portion in part} for name, part in split_scenes(scenes).items()}
+    return {
+        name: {scenes[portion.scene].id for portion in part} for name, part in split_scenes(scenes).items()
+    }
 
 
 def test_the_official_validation_split_is_the_test_and_nothing_else():

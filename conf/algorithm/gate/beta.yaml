@@ -1,3 +1,3 @@
 name: beta
-first: 0.5
+first: 0.25
 decay: 0.5

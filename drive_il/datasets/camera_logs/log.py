@@ -5,7 +5,7 @@ import math
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -43,6 +43,8 @@ class CameraLog:
     acceleration: np.ndarray | None = None  # m/s²
     command: np.ndarray | None = None  # int8, Command
     controls: np.ndarray | None = None  # (rows, 3) float32
+    # By camera, where known: its intrinsics as shares of the width and height, and its mount, as in a Film.
+    optics: dict[str, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
 
 def scenes_of(log: CameraLog, options: Options) -> Iterator[Scene]:
@@ -122,7 +124,10 @@ def _films(
             elif name:
                 missing.append(f"{where}: the {camera} picture {name!r} is missing")
         if len(maker):
-            films.append(maker.film())
+            shares, mount = log.optics.get(camera, (None, None))
+            films.append(
+                maker.film(None if shares is None else shares * np.tile(maker.recorded_size or 0, 2), mount)
+            )
         if missing:
             notes.append(missing[0] + (f", as are {len(missing) - 1} more." if missing[1:] else "."))
     return tuple(films), notes

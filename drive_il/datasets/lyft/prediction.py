@@ -22,6 +22,7 @@ LEVELS_UP = 4
 class LyftPrediction:
     description = "a .zarr folder of Lyft's prediction data set"
     rank = 0
+    has_cameras = False
 
     def find(self, files: Sequence[Path]) -> list[Part]:
         arrays = {file.parent for file in files}

@@ -79,7 +79,17 @@ def _build(elements: Elements, map_file: Path) -> City:
     built, broken_links = build_lanes(lanes, elements, origin)
     signals, stop_lines, faces = build_signals(lanes, built, elements, origin)
     markings, crossings = build_markings(lanes, origin), _crossings(elements, origin)
-    road_map = RoadMap(NAME, origin, built, markings, crossings, signals, stop_lines, left_hand_traffic=False, kerbs_bound_road=False)
+    road_map = RoadMap(
+        NAME,
+        origin,
+        built,
+        markings,
+        crossings,
+        signals,
+        stop_lines,
+        left_hand_traffic=False,
+        kerbs_bound_road=False,
+    )
     left_out = {
         "lanes without two boundaries": len(elements.lanes) - len(lanes),
         "links to lanes that are absent or start elsewhere": broken_links,

@@ -91,7 +91,9 @@ class Network:
             np.array([yellow for _, _, yellow in self.markings], bool),
             np.full(len(self.markings), PAINT_M, np.float32),
         )
-        return dataclasses.replace(RoadMap.blank(name), lanes=lanes, markings=markings, kerbs_bound_road=False)
+        return dataclasses.replace(
+            RoadMap.blank(name), lanes=lanes, markings=markings, kerbs_bound_road=False
+        )
 
     def _ids(self) -> tuple[str, ...]:
         """Pieces that share a name are numbered: 5/1, 5/2."""

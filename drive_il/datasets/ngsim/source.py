@@ -22,6 +22,7 @@ USUAL_NAME = r".*trajectories-\d{3,4}.*\.(txt|csv|gz|zip)|.*(vehicle.trajector|N
 class Ngsim:
     description = "NGSIM trajectories"
     rank = 0
+    has_cameras = False
 
     def find(self, files: Sequence[Path]) -> list[Part]:
         return find_tables(files, is_ngsim, KNOWN, USUAL_NAME)

@@ -6,8 +6,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import BinaryIO
 
-from drive_il.datasets.peek import BYTES, DOUBLE, VARINT
 from drive_il.datasets import peek
+from drive_il.datasets.peek import BYTES, DOUBLE, VARINT
 from drive_il.datasets.waymo import tfrecord
 
 EXAMPLE_KEYS = ("state/", "roadgraph_samples/", "traffic_light_state/", "scenario/", "path_samples/")

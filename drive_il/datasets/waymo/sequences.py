@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from drive_il.datasets.source import Part
 from drive_il.datasets import peek
+from drive_il.datasets.source import Part
 from drive_il.datasets.waymo import tfrecord
 from drive_il.datasets.waymo.recognition import FRAME_NAME
 from drive_il.datasets.waymo.tfrecord import Record

@@ -35,6 +35,7 @@ def _scene_by_record(part: Part, scene_of: Callable[[bytes], Scene]) -> Iterator
 class ScenarioSource:
     description = "Waymo Motion Scenario records"
     rank = 0
+    has_cameras = False
 
     def find(self, files: Sequence[Path]) -> list[Part]:
         return _stretches(files, Content.SCENARIO, Content.DAMAGED)
@@ -49,6 +50,7 @@ class ScenarioSource:
 class ExampleSource:
     description = "Waymo Motion tf.Example records"
     rank = 1  # it lacks lane links and speed limits, and drops what does not fit its arrays
+    has_cameras = False
 
     def find(self, files: Sequence[Path]) -> list[Part]:
         return _stretches(files, Content.EXAMPLE)

@@ -73,9 +73,14 @@ def guides_of(road_map: RoadMap, tracks: Sequence[np.ndarray]) -> list[Guide]:
     """For each (rows,) ROW that a driver covered."""
     if not tracks:
         return []
-    centres, driven = _centres_of(road_map), [_by_the_metre(rows) for rows in tracks]
+    centres = _centres_of(road_map)
+    driven, changes = zip(*(_onto_lanes(centres, _by_the_metre(rows)) for rows in tracks), strict=True)
     onward = _go_on(centres, np.array([poses[-1] for poses in driven]))
-    return [_guide(centres, np.concatenate(parts)) for parts in zip(driven, onward, strict=True)]
+    routes = [np.concatenate(parts) for parts in zip(driven, onward, strict=True)]
+    return [
+        Guide(poses[:, :3].astype(np.float32), _commands(centres, poses, np.pad(own, (0, ONWARD_M))))
+        for poses, own in zip(routes, changes, strict=True)
+    ]
 
 
 def _by_the_metre(rows: np.ndarray) -> np.ndarray:
@@ -85,27 +90,32 @@ def _by_the_metre(rows: np.ndarray) -> np.ndarray:
     return np.stack([np.interp(wanted, rows["distance"], column) for column in columns], axis=1)
 
 
+def _onto_lanes(centres: _Centres, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (points, 4) poses moved to the lanes' centres, and (points,) lane changes in metres leftward."""
+    centre, found, _ = centres.nearest(poses)
+    shift, along = (centre - poses)[:, :2], _direction(poses[:, 3])
+    jump = np.diff(along[:, 0] * shift[:, 1] - along[:, 1] * shift[:, 0], append=np.nan)
+    moved = np.column_stack(
+        [poses[:, :2] + gaussian_filter1d(shift, BLEND_M, axis=0, mode="nearest"), poses[:, 2:]]
+    )
+    return moved, np.where((np.abs(jump) > LANE_STEP_M) & found & np.roll(found, -1), jump, 0)
+
+
 def _go_on(centres: _Centres, poses: np.ndarray) -> np.ndarray:
     """(tracks, ONWARD_M, 4): from each pose along the nearest lane, and straight on where there is none."""
     onward = []
     for _ in range(ONWARD_M // STRIDE_M):
         centre, _, _ = centres.nearest(poses)
         stride = np.pad(_direction(centre[:, 3]), ((0, 0), (0, 2)))
-        stride[:, :2] += 0.1 * (centre - poses)[:, :2]
+        stride[:, :2] += 0.25 * (centre - poses)[:, :2]
         poses = np.column_stack([poses[:, :2], centre[:, 2:]])
         onward += [poses + metres * stride for metres in range(1, STRIDE_M + 1)]
         poses = onward[-1]
     return np.stack(onward, axis=1)
 
 
-def _guide(centres: _Centres, poses: np.ndarray) -> Guide:
-    centre, found, in_junction = centres.nearest(poses)
-    shift, line = (centre - poses)[:, :2], poses[:, :3].copy()
-    line[:, :2] += gaussian_filter1d(shift, BLEND_M, axis=0, mode="nearest")
-    along = _direction(poses[:, 3])
-    jump = np.diff(along[:, 0] * shift[:, 1] - along[:, 1] * shift[:, 0], append=np.nan)
-    changes = np.where((np.abs(jump) > LANE_STEP_M) & found & np.roll(found, -1), jump, 0)
-
+def _commands(centres: _Centres, poses: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    _, found, in_junction = centres.nearest(poses)
     heading, index = np.cumsum(wrap(np.diff(poses[:, 3], prepend=0))), np.arange(len(poses))
     ahead, behind = (np.clip(index + way * TURN_WITHIN_M // 2, 0, len(poses) - 1) for way in (1, -1))
     # Where the map does not tell its junctions, any sharp turn is taken for one.
@@ -121,4 +131,4 @@ def _guide(centres: _Centres, poses: np.ndarray) -> Guide:
     coming = [
         maximum_filter1d(there, lead + 1, mode="constant", origin=-(lead // 2)) for there in kinds.values()
     ]
-    return Guide(line.astype(np.float32), np.select(coming, list(kinds), Command.FOLLOW).astype(np.int8))
+    return np.select(coming, list(kinds), Command.FOLLOW).astype(np.int8)

@@ -71,7 +71,7 @@ def step_log(
     world: int, stage: int, member: int, team: int, state: State, seats: Seats, logs: Logs, borders: Borders,
     moving: bool,
 ) -> None:  # fmt: skip
-    """Unless `moving`, only put fresh worlds' agents in their places, and give the seats their first labels."""
+    """Unless `moving`, only put fresh worlds' agents in their places, and label their seats."""
     setting, play = state.settings[world], state.plays[world]
     if setting.active == 0 or (not moving and setting.active != FRESH):
         return

@@ -1,0 +1,29 @@
+"""Run `drive-il` commands side by side, each on one core of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from peers import PEER_ENVIRONMENT
+
+
+def run_one(out, *arguments):
+    """Its summary, with `minutes`. A run that has finished before gives the time that it took then."""
+    timing, start = out.with_suffix(".minutes"), time.perf_counter()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if not timing.exists():
+        command = [sys.executable, "-m", "drive_il.cli", *arguments, "device=cpu", f"out={out}"]
+        with out.with_suffix(".log").open("w") as log:
+            subprocess.run(command, env=PEER_ENVIRONMENT, stdout=log, stderr=log, check=True)
+        timing.write_text(str((time.perf_counter() - start) / 60))
+    return {**json.loads((out / "summary.json").read_text()), "minutes": float(timing.read_text())}
+
+
+def run_all(folder, commands, jobs=None):
+    """`commands` maps a run's name to its arguments, and the result maps it to its summary."""
+    with ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0))) as pool:
+        summaries = pool.map(lambda name: run_one(folder / name, *commands[name]), commands)
+        return dict(zip(commands, summaries, strict=True))
