@@ -13,13 +13,14 @@ from drive_il.workflows.compose import compose
 
 
 def cloning_like_dagger():
-    """Quickstart with as many hours of labels, as many updates, and the same validation and test."""
+    """Quickstart with as many hours of labels, as many updates, and the same batches, validation and test."""
     dagger = compose("train", ["experiment=dagger", "out=unused"])
     rounds, validation = dagger.validation.rounds, dagger.validation
     return [
         "experiment=quickstart",
         f"hours={dagger.hours + (rounds - 1) * dagger.algorithm['hours']}",
         f"steps={dagger.steps}",
+        f"sampling.pedestrian_share={dagger.sampling.pedestrian_share}",
         f"traffic={dagger.traffic}",
         f"validation.traffic={validation.traffic}",
         f"validation.episodes={validation.episodes}",

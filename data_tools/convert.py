@@ -5,7 +5,8 @@ from pathlib import Path
 
 from drive_il.datasets.conversion import Subset, convert
 from drive_il.datasets.source import Options
-from drive_il.progress import printable, tell
+from drive_il.errors import UserError
+from drive_il.progress import printable
 
 
 def convert_and_tell(path: Path, out: Path, options: Options, subset: Subset, workers: int | None) -> None:
@@ -16,6 +17,8 @@ def convert_and_tell(path: Path, out: Path, options: Options, subset: Subset, wo
         sources[entry.source] += 1
         cameras.update(entry.cameras)
     if absent := sorted(set(options.cameras or ()) - cameras):
-        tell(f"No scene has the camera {', '.join(absent)}. `drive-il inspect` names those of a download.")
+        raise UserError(
+            f"No scene has the camera {', '.join(absent)}, so {out} lacks it. `drive-il inspect` names them."
+        )
     counts = ", ".join(f"{source} {count:,}" for source, count in sources.items())
     print(printable(f"{out} holds {len(store):,} scene{'s' if len(store) > 1 else ''} ({counts})."))

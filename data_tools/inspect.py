@@ -46,9 +46,16 @@ def inspect(
         if picture and picture_file:
             from drive_il.data_tools.picture import scene_figure
 
-            scene_figure(scenes[0]).savefig(picture_file, format=picture.suffix[1:].lower(), dpi=160)
+            scene_figure(_most_telling(scenes)).savefig(
+                picture_file, format=picture.suffix[1:].lower(), dpi=160
+            )
         summary = {"path": str(path), **_scan(scenes, tracks_file, lanes_file).as_dict()}
     print(json.dumps(summary, indent=2) if as_json else as_text(summary))
+
+
+def _most_telling(scenes: Sequence[Scene]) -> Scene:
+    """The first that is not of a test split, whose tracks may end before anything happens."""
+    return next((scene for scene in scenes if scene.split != "test"), None) or scenes[0]
 
 
 def _find(scenes: Sequence[Scene], scene_id: str, path: Path) -> Scene:

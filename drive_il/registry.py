@@ -56,6 +56,9 @@ def load_entry_points() -> None:
 
 def check(kind: str, spec: Mapping[str, Any], *context: str) -> None:
     """Refuse a spec that `build` could not call, given keywords with the names in `context`."""
+    if not isinstance(spec, Mapping):
+        preset = f", or a preset as in algorithm/gate={spec}" if kind == "gate" else ""
+        raise UserError(f"A {kind} is a mapping such as {{name: {spec}, …}} with its settings{preset}.")
     name = str(spec.get("name"))
     part = lookup(kind, name)
     try:

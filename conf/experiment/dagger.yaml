@@ -7,6 +7,7 @@ expert_speed: 30
 steps: 9000
 traffic: dense
 sampling:
+  pedestrian_share: 0.15
   emphasis: 10.0
   pool_steps: 2_000_000
 validation:

@@ -113,7 +113,7 @@ class Dagger(BehaviourCloning):
         lessons = [
             first[index] for index in np.random.default_rng([self.job.seed, 5]).permutation(len(first))
         ]
-        labels = [lesson.steps for lesson in lessons]
+        labels = [lesson.labels or lesson.steps for lesson in lessons]
         room = sum(labels) * (np.inf if self.buffer is None else self.buffer)
         for index, tally in enumerate(tally for tallies in self._rounds for tally in tallies):
             if tally["kept"]:
@@ -133,7 +133,7 @@ class Dagger(BehaviourCloning):
         total = sum(rounds, Counter[str]())
         return {
             "seconds": round(time.monotonic() - self._began, 1),
-            "queries": self.practice.labels + total["queries"],
+            "queries": sum(lesson.labels for lesson in self.practice.lessons) + total["queries"],
             "rollout_steps": total["steps"],
             "rollout_collisions": total["collisions"],
             "takeover_share": rounds[-1]["taken_over"] / max(rounds[-1]["steps"], 1),

@@ -21,7 +21,6 @@ class Practice:
         [int, float], Sequence[Episode]
     ]  # a round's own, given its number and hours of driving
     lessons: Sequence[Lesson]  # the demonstrations that it starts from
-    labels: int  # the expert's, in those
     batches: Callable[[Sequence[Lesson], int], BatchSource]  # of any lessons, for a number of steps
     folder: Path  # for a store of its rollouts
 

@@ -9,6 +9,7 @@ from drive_il.scene.scene import SPLITS
 from drive_il.scene.store import Entry
 
 LONG_STEPS = 1200  # a longer recording is divided within itself
+FUTURE_STEPS = 20
 _SHARES = {"train": (0.0, 0.7), "validation": (0.7, 0.8), "test": (0.8, 1.0)}
 _SHARES_BESIDE_OFFICIAL = {"train": (0.0, 0.9), "validation": (0.9, 1.0)}
 
@@ -47,7 +48,12 @@ def split_scenes(entries: Sequence[Entry]) -> dict[str, list[Portion]]:
         lots = {index: _lot(entries[index].id) for index in short}
         drawn = {name: [i for i in short if low <= lots[i] < high] for name, (low, high) in shares.items()}
         if not all(drawn.values()):
-            lots, drawn = {}, {}
+            # Too few for their lots to fill every split: tracks go by rank, and pictures in blocks.
+            ranked = sorted((index for index in short if entries[index].track_rows), key=lots.__getitem__)
+            held_out = len(shares) - 1
+            lots = {index: lots[index] for index in ranked} if len(ranked) > held_out else {}
+            hands = [ranked[:-held_out], *([index] for index in ranked[-held_out:])]
+            drawn = dict(zip(shares, hands, strict=True)) if lots else {}
         for name, share in shares.items():
             portions[name] += map(Portion, drawn.get(name, []))
             portions[name] += [Portion(index, *share) for index in indices if index not in lots]
@@ -55,7 +61,13 @@ def split_scenes(entries: Sequence[Entry]) -> dict[str, list[Portion]]:
 
 
 def official_test(entries: Sequence[Entry], indices: Sequence[int]) -> list[int]:
-    """Those of the scenes that their source holds out: its validation split, or else its test split."""
+    """Those of the scenes that their source holds out: its validation split, or else its test split.
+
+    Tracks that end before their future, as in Waymo's test split, are of no use.
+    """
+    indices = [
+        index for index in indices if not entries[index].track_rows or entries[index].steps >= FUTURE_STEPS
+    ]
     held_out = ([index for index in indices if entries[index].split == name] for name in SPLITS[1:])
     return next(filter(None, held_out), [])
 

@@ -20,6 +20,7 @@ HEADWAY_S = 1.1
 STANDOFF_M = 3.0
 COMMAND_LEAD_M = 20.0  # a junction's command is given this far before it
 RECOVERY_SPEED = 3.5  # m/s, when it is off its lane or across it
+GOING_ACCELERATION = 0.5  # m/s²: above this, the expert means to go faster
 SPEED_GAIN, GAP_GAIN = 1.2, 0.4  # 1/s and 1/s²: how firmly a car makes for a logged speed and place
 PATH_POINTS = len(PATH_DISTANCES_M)
 
@@ -99,12 +100,18 @@ def route_command(legs: Array, mind: Record, progress: float) -> int:
 @helper
 def pursue_path(path: Array, speed: float) -> float:
     """The curvature that steers for a label's path."""
-    reach, index = pursuit_distance(speed, math.hypot(path[0, 0], path[0, 1])), 1
+    return curvature_through(*point_along(path, pursuit_distance(speed, math.hypot(path[0, 0], path[0, 1]))))
+
+
+@helper
+def point_along(path: Array, reach: float) -> tuple[float, float]:
+    """The point of a label's path at a distance along it."""
+    index = 1
     while index < PATH_POINTS - 1 and PATH_DISTANCES_M[index] < reach:
         index += 1
     share = (PATH_DISTANCES_M[index] - reach) / (PATH_DISTANCES_M[index] - PATH_DISTANCES_M[index - 1])
     ahead = path[index, 0] + share * (path[index - 1, 0] - path[index, 0])
-    return curvature_through(ahead, path[index, 1] + share * (path[index - 1, 1] - path[index, 1]))
+    return ahead, path[index, 1] + share * (path[index - 1, 1] - path[index, 1])
 
 
 @helper

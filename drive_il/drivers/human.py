@@ -60,6 +60,13 @@ def trace_path(
 
 
 @helper
+def logged_curvature(path: Array, row: Record) -> float:
+    """The human's own. A car that hardly moves shows nothing of its steering, but its path ahead does."""
+    share = 1 / (1 + (row.speed / 2) ** 4)
+    return row.action[1] + share * (pursue_path(path, row.speed) - row.action[1])
+
+
+@helper
 def follow_human(label: Record, rows: Array, near: int, now: int, distance: float, body: Record) -> None:
     """Label a car that is `distance` along the track, while the human is at the row `now`."""
     human = rows[now]

@@ -128,11 +128,13 @@ def hazards_suite(
     """Short routes, each through one scripted event."""
     hazards = choose_hazards(None if file is None else str(file), kinds)
     chosen = hazard_episodes(road_maps, episodes, Purpose.TEST, seed, weather, traffic, hazards)
-    notes = []
+    notes, unreached = [], []
     for kind, variants in hazards.items():
         if lacking := [road_map.name for road_map in road_maps if not _hosted(road_map, variants)]:
             notes.append(f"The hazard {kind} is left out of {', '.join(lacking)}, for want of a site.")
         if len(lacking) < len(road_maps) and all(episode.condition != kind for episode in chosen):
-            notes.append(f"The hazard {kind} is left out, since {episodes} episodes do not reach it.")
+            unreached.append(kind)
+    if unreached:
+        notes.append(f"Left out, since {episodes} episodes do not reach them: {', '.join(unreached)}.")
     names = ", ".join(road_map.name for road_map in road_maps)
     return Suite(f"Hazards: {names}, {traffic} traffic, {weather} weather", chosen, notes, digest(hazards))

@@ -49,7 +49,7 @@ def open_loop_errors(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]) ->
         now = np.arange(max(min(len(human) - horizon, len(action)), 1))
         path = held_path(human["speed"][now], action[now], FUTURE_TIMES_S)
         missed = np.linalg.norm(path - future_of(human, now, FUTURE_TIMES_S), axis=2)
-        logged, standing = human["action"][: len(action)], human["speed"][: len(action)] == 0
+        logged, standing = scene.drives[0].label, human["speed"][: len(action)] == 0
         error = np.abs(action - logged)
         # At rest, all brakes are the same and the wheel does nothing.
         error[standing] = np.abs(action.clip(min=0) - logged.clip(min=0))[standing] * (1, 0)

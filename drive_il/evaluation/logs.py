@@ -1,5 +1,6 @@
 """`suite=logs`: take a logged vehicle's seat, and be scored beside the human who had it."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,10 @@ SHORTEST_STEPS = 40
 _FAULTS = [kind for kind in Infraction if kind.name.startswith("COLLISIONS")]
 
 
+class NothingToDriveError(UserError):
+    pass
+
+
 @dataclass(frozen=True)
 class LogSuite(Suite):
     episodes: Sequence[LogEpisode]
@@ -38,31 +43,31 @@ def log_suite(
     rng, left_out = np.random.default_rng([seed, 4]), Counter[str]()
     episodes: list[LogEpisode] = []
     for done, index in enumerate(rng.permutation(len(portions))):
-        portion, wanted = (
-            portions[index],
-            len(episodes) + -(-(count - len(episodes)) // (len(portions) - done)),
-        )
         if len(episodes) == count:
             break
+        portion, wanted = (
+            portions[index],
+            len(episodes) + math.ceil((count - len(episodes)) / (len(portions) - done)),
+        )
         if (scene := store.scene(portion.scene, cameras=())).tracks is None:
+            left_out["scenes_without_tracks"] += 1
             continue
         log = Log(scene)
         stints = log.stints_between(portion.start, portion.end)
         waiting = rng.permutation(_excerpts(log, stints, round(seconds / STEP_S)))
-        left_out["brief"] += len(np.unique(stints["agent"])) - len(waiting)
+        left_out["brief"] += (
+            log.moving_vehicles if portion.is_whole else len(np.unique(stints["agent"]))
+        ) - len(waiting)
         while len(waiting) and (room := wanted - len(episodes)):
-            episodes += _cleanly_logged(
-                [LogEpisode.of(log, stint[None], reacting) for stint in waiting[:room]], left_out
-            )
+            candidates = [LogEpisode.of(log, stint[None], reacting) for stint in waiting[:room]]
+            episodes += _cleanly_logged(candidates, left_out)
             waiting = waiting[room:]
     if not episodes:
-        causes = ", ".join(
-            f"{cause.replace('_', ' ')} {number}" for cause, number in left_out.items() if number
-        )
-        raise UserError(
-            f"None of the {len(portions)} scenes has a vehicle to drive: one that is seen well for "
-            f"{(HISTORY_STEPS + SHORTEST_STEPS) * STEP_S:g} s, moves, and neither overlaps another nor "
-            f"leaves the road. Left out: {causes or 'none'}."
+        causes = ", ".join(f"{cause.replace('_', ' ')} {number}" for cause, number in (+left_out).items())
+        raise NothingToDriveError(
+            f"Of {len(store)} scenes, the {len(portions)} in the split to be driven have no vehicle that is "
+            f"seen well for {(HISTORY_STEPS + SHORTEST_STEPS) * STEP_S:g} s, moves, and neither overlaps "
+            f"another nor leaves the road. Left out: {causes or 'none'}."
         )
     sources = ", ".join(dict.fromkeys(episode.condition for episode in episodes))
     title = f"Logs of {sources}, others {'reacting' if reacting else 'replayed'}"
@@ -107,6 +112,8 @@ def _caveats(episodes: Sequence[LogEpisode], left_out: Counter[str]) -> list[str
         f"{left_out['off_road']} that leave the road in it, and {left_out['brief']} that are seen well, "
         "or move, too briefly."
     ]
+    if untracked := left_out["scenes_without_tracks"]:
+        notes.append(f"{untracked} scenes have no tracks, so they were not driven.")
     if blank := sum(not len(road_map.lanes) for road_map in maps):
         notes.append(f"{blank} of {len(maps)} maps have no lanes, so nothing counts as off the road there.")
     return notes

@@ -16,8 +16,10 @@ class LstmMemory(nn.Module):
 
     def __init__(self, features: int, hidden: int, window: int, burn_in: int) -> None:
         super().__init__()
-        if not 0 <= burn_in < window <= 1000:
-            raise UserError(f"A memory needs 0 ≤ burn_in < window ≤ 1000, not {burn_in} and {window}.")
+        if window not in range(1, 1001) or burn_in not in range(int(window)) or isinstance(window, float):
+            raise UserError(
+                f"A memory needs whole numbers 0 ≤ burn_in < window ≤ 1000, not {burn_in} and {window}."
+            )
         self.window, self.burn_in = window, burn_in
         self.lstm = nn.LSTM(features, hidden, batch_first=True)
         self.features = features + hidden

@@ -38,6 +38,9 @@ class Policy(nn.Module):
         self.learned_in = dict(
             learned_in or {}
         )  # the names of its training maps or data, by their content's key
+        self.taught_by: list[Any] | None = spec.get(
+            "taught_by"
+        )  # its expert's fingerprint, and top speed in km/h
         self.sensors: SensorSpecs = spec["sensors"]
         if self.sensors.get("command", {}).get("name") != "command":
             raise UserError("A policy needs the sensor `command`.")
@@ -110,6 +113,7 @@ class Policy(nn.Module):
         facts = {
             "pixels": self.pixels,
             "learned_in": self.learned_in,
+            "taught_by": self.taught_by,
             "sha256": hashlib.sha256(weights).hexdigest(),
         }
         write_versioned(folder / SPEC_FILE, FORMAT_VERSION, {**self.spec, **facts})

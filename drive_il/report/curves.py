@@ -64,7 +64,13 @@ def rounds_picture(rounds: Sequence[Mapping[str, Any]]) -> str:
             axes.vlines(cost, lows, highs, color=DRIVER_COLOUR, alpha=0.3, lw=6)
             axes.plot(cost, success, "o-", color=DRIVER_COLOUR, lw=2, clip_on=False)
             for number, place in enumerate(zip(cost, success, strict=True)):
-                axes.annotate(str(number), place, (7, -12), textcoords="offset points", color=EXPERT_COLOUR)
+                axes.annotate(
+                    str(number),
+                    place,
+                    (7, -12 if place[1] > 15 else 6),
+                    textcoords="offset points",
+                    color=EXPERT_COLOUR,
+                )
             axes.set(title=f"Validation success (%) against {name}, by round", xlim=(0, None), ylim=(0, 102))
             axes.set_xlabel(label, color=EXPERT_COLOUR)
         return svg_uri(figure)

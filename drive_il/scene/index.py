@@ -52,6 +52,7 @@ class Entry:
     part: str = ""  # the piece of a download that it was converted from
     split: str | None = None
     has: tuple[str, ...] | None = None  # as Scene.has; version 1 does not say
+    unlabelled: int = 0  # of its seat steps
     track_rows: int = 0
     frames: int = 0  # of its footage
     cameras: tuple[str, ...] = ()

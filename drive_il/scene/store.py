@@ -229,6 +229,7 @@ def _write_scene(scene: Scene, writer: RecordWriter) -> Entry:
         source=scene.source,
         steps=scene.steps,
         seat_steps=sum(drive.steps for drive in scene.drives),
+        unlabelled=sum(int((~drive.labelled).sum()) for drive in scene.drives if drive.labelled is not None),
         weather=scene.weather,
         map_name=scene.road_map.name,
         map_key=key,

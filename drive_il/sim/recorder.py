@@ -9,7 +9,7 @@ import torch
 
 from drive_il.compute.kernel import kernel
 from drive_il.compute.table import Array
-from drive_il.drivers.expert import LABEL
+from drive_il.drivers.expert import GOING_ACCELERATION, LABEL
 from drive_il.scene.scene import STEP_S, Control, Drive, Scene, Tracks
 from drive_il.sim.driver import Sharing
 from drive_il.sim.protocol import Episode, Simulator
@@ -17,7 +17,6 @@ from drive_il.world.referee import STANDING_SPEED, Ending, Infraction
 from drive_il.world.state import SENSOR_RANGE_M
 
 KEPT_RANGE_M = SENSOR_RANGE_M + 5  # a training viewpoint may be shifted
-GOING_ACCELERATION = 0.5  # m/s²: above this, the expert would be moving off
 _LARGEST = 1e6  # stands in for an action that is not finite
 
 
@@ -110,7 +109,7 @@ class Recorder:
                 drive = self._drive(
                     seat, int(np.searchsorted(slots, slot)), self._cast["control"][world, slot], seat_rows
                 )
-                speed = _between([agents, states[:, 4]], drive.agent, drive.agent + 1)[1][: drive.steps]
+                speed = _between([agents, states[:, 4]], drive.agent, drive.agent + 1)[1][1 : drive.steps + 1]
                 stalled = (speed < STANDING_SPEED) & (drive.label[:, 0] > GOING_ACCELERATION)
                 drives.append(drive)
                 verdicts.append(

@@ -11,6 +11,7 @@ from drive_il.compute.kernel import kernel
 from drive_il.compute.random import mix
 from drive_il.compute.table import Array, Table, record
 from drive_il.drivers.expert import LABEL, PATH_POINTS, shift_label
+from drive_il.drivers.walkers import add_walker
 from drive_il.scene.scene import Scene
 from drive_il.sim.recorder import KEPT_RANGE_M
 from drive_il.world.dynamics import MAX_CURVATURE, place, roll, shows_brake_lights
@@ -27,7 +28,12 @@ VIEW = record(
     turn=f32,  # radians to turn it, to the left
     ahead=f32,  # metres to move it along its path
     faster=f32,  # m/s to add to its speed
+    walker=(
+        f32,
+        2,
+    ),  # add a pedestrian this far along the path, unless 0, and this far from it, away from the kerb
     appearance=i32,  # seeds all colours afresh, with `weather`, unless 0
+    look=i32,  # of the added pedestrian
     weather=i8,
 )
 MOMENT = record(
@@ -41,7 +47,7 @@ MOMENT = record(
     command=i8,
     labelled=i8,
 )
-_FRAME = record(rows=(i32, 2), lights=(i32, 2), map=i32, weather=i8, appearance=i32, step=i32)
+_FRAME = record(rows=(i32, 2), lights=(i32, 2), map=i32, weather=i8, offside=i8, appearance=i32, step=i32)
 _ROW = record(state=(f32, 5), speed_before=f32, agent=i32)
 _AGENT = record(size=(f32, 3), look=i32, kind=i8)
 
@@ -76,7 +82,9 @@ class Replay:
         parts.clear()
         self.moments: np.ndarray = stored.moments
         lights = torch.from_numpy(np.append(stored.lights, i8(0))).to(device)
-        self.world = World(list(road_maps), batch, int(np.diff(stored.frames["rows"]).max()), batch, device)
+        self.world = World(
+            list(road_maps), batch, int(np.diff(stored.frames["rows"]).max()) + 1, batch, device
+        )
         self.world.routes = routes = torch.from_numpy(stored.routes).to(device)
         self._stored = _Stored(*(Table(table, device) for table in stored[:-2]), lights, routes)  # type: ignore[call-arg]
         self.labels = Table.zeros(LABEL, batch, device)
@@ -129,7 +137,7 @@ def _decode(scene: Scene, map_index: int, before: _Stored) -> _Stored:
         np.zeros((scene.steps, len(scene.road_map.signals)), i8) if scene.lights is None else scene.lights
     )
     frames = np.zeros(scene.steps, _FRAME)
-    frames["step"] = np.arange(scene.steps)
+    frames["step"], frames["offside"] = np.arange(scene.steps), -1 if scene.road_map.left_hand_traffic else 1
     both_ends = frames["step"][:, None] + [0, 1]
     frames["rows"] = np.searchsorted(step[order], both_ends) + before.rows
     frames["lights"] = both_ends * lights.shape[1] + before.lights
@@ -219,8 +227,14 @@ def _fill(
         label.path[index, 0], label.path[index, 1] = values[2 + 2 * index], values[3 + 2 * index]
     for index in range(3):
         label.pace[index] = values[2 + 2 * PATH_POINTS + index]
-    if view.left != 0 or view.turn != 0 or view.faster != 0 or view.ahead != 0:
-        car = bodies[world, seat.agent]
+    car = bodies[world, seat.agent]
+    if view.walker[0] > 0:
+        speed, look = max(car.speed + view.faster, 0.0), view.look
+        add_walker(
+            bodies[world, count], label, car, speed, view.walker[0], view.walker[1] * frame.offside, look
+        )
+        setting.agents += 1
+    if view.left != 0 or view.turn != 0 or view.faster != 0 or view.ahead != 0 or view.walker[0] > 0:
         roll(car, view.ahead, min(max(label.action[1], -MAX_CURVATURE), MAX_CURVATURE))
         place(car, car.x - view.left * car.sin, car.y + view.left * car.cos, car.z, car.heading + view.turn)
         car.speed = max(car.speed + view.faster, 0.0)

@@ -10,7 +10,7 @@ import torch
 
 from drive_il.errors import UserError
 from drive_il.models.heads import deviations
-from drive_il.scene.scene import Drive, Scene
+from drive_il.scene.scene import STEP_S, Drive, Scene
 from drive_il.scene.store import SceneStore
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs
@@ -21,6 +21,7 @@ from drive_il.world.weather import weather_index, weather_names
 
 ACCELERATION_BINS = (-1.5, -0.3, 0.3, 1.2)  # m/s²
 CURVATURE_BINS = (-0.03, 0.03)  # 1/m
+WALKER_PLACES_M = ((3.0, -2.0), (26.0, 5.0))  # from the kerb to the far side of the oncoming lane
 WORST_DEVIATION = 2.5  # beyond this, one gets no more emphasis
 LEAST_PASS = 1 / 8  # over a block before the next is loaded; with less, loading would take most of the time
 
@@ -37,11 +38,14 @@ class Lesson(NamedTuple):
 
     steps: int  # of driving, or in a log of all tracks: what it takes up of the pool
     load: Callable[[], Scene]
+    labels: int = 0  # that an expert was asked for
 
 
 def lessons_of(store: SceneStore) -> list[Lesson]:
     return [
-        Lesson(entry.seat_steps, functools.partial(store.__getitem__, index))
+        Lesson(
+            entry.seat_steps, functools.partial(store.__getitem__, index), entry.seat_steps - entry.unlabelled
+        )
         for index, entry in enumerate(store.entries)
         if entry.seat_steps
     ]
@@ -146,9 +150,18 @@ class Batches:
         near_speed, near_place = rng.triangular(-1, 0, 1, (2, count))
         views["faster"] = changed * np.where(paced, any_speed, sampling.shift_speed * near_speed)
         views["ahead"] = (changed & ~paced) * sampling.shift_ahead_metres * near_place
-        views = views.repeat(self.window)
-        views["moment"] += np.tile(np.arange(1 - self.window, 1), count)
-        return views
+        crossed = paced & (rng.random(count) < sampling.pedestrian_share)
+        views["walker"] = crossed[:, None] * rng.uniform(*WALKER_PLACES_M, (count, 2))
+        views["look"] = rng.integers(2**31, size=count)
+        return self._windows(views)
+
+    def _windows(self, ends: np.ndarray) -> np.ndarray:
+        """The views of each step up to those of `ends`. An added pedestrian stays where it is on the road."""
+        views = ends[:, None].repeat(self.window, axis=1)
+        views["moment"] += np.arange(1 - self.window, 1)
+        driven = np.cumsum(self._replay.moments["speed"][views["moment"]], axis=1) * STEP_S
+        views["walker"][..., 0] += (driven[:, -1:] - driven) * (views["walker"][..., 0] > 0)
+        return views.ravel()
 
 
 class Mixture:

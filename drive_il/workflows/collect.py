@@ -1,7 +1,7 @@
 """`collect`: the expert's demonstrations, into a store."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from drive_il.sim.teachers import Taught, Teacher
 from drive_il.workflows.config import CollectConfig, Collecting
 from drive_il.workflows.experts import load_teacher
 from drive_il.workflows.setup import claim_run, simulator_maker, within_seconds
-from drive_il.workflows.towns import names_by_key, training_towns
+from drive_il.workflows.towns import names_by_key, refuse_test_weather, training_towns
 from drive_il.world.weather import weather_names
 
 
@@ -64,11 +64,6 @@ def hazards_digest(config: Collecting) -> str | None:
     if wanted.hazard_file and not wanted.hazards:
         raise UserError("demonstrations.hazard_file needs demonstrations.hazards above 0 to be of use.")
     return digest(choose_hazards(wanted.hazard_file)) if wanted.hazards else None
-
-
-def refuse_test_weather(weathers: Iterable[str], source: str) -> None:
-    if held_out := sorted(set(weathers) & set(weather_names("test"))):
-        raise UserError(f"{source}: {held_out[0]} is kept for testing, and may not be learned from.")
 
 
 def demonstrate(

@@ -7,15 +7,13 @@ from typing import Any
 
 from drive_il.algorithms.job import Practice
 from drive_il.compute.device import pick_device
-from drive_il.datasets.splits import Portion, split_scenes
-from drive_il.evaluation.logs import log_suite
+from drive_il.errors import UserError
+from drive_il.evaluation.logs import LogSuite, NothingToDriveError, log_suite
 from drive_il.evaluation.scores import score, trips_of
 from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.models.policy import Policy, load_policy
 from drive_il.runs.folder import Run
-from drive_il.scene.scene import Scene
 from drive_il.sim.driver import Driver
-from drive_il.sim.logs.demonstrations import demonstrate as demonstrate_log
 from drive_il.sim.play import batches, play
 from drive_il.sim.protocol import Episode
 from drive_il.training.batches import Batches, BatchSource, Lesson, Mixture, lessons_of, share_out
@@ -24,10 +22,9 @@ from drive_il.workflows.collect import (
     demonstrate,
     demonstration_episodes,
     hazards_digest,
-    refuse_test_weather,
 )
 from drive_il.workflows.config import TrainConfig
-from drive_il.workflows.data import open_lessons, require_tracks, source_keys, was_driven_in_towns
+from drive_il.workflows.data import Data
 from drive_il.workflows.experts import load_teacher
 from drive_il.workflows.scoring import score_into, towns_of
 from drive_il.workflows.setup import simulator_maker, within_seconds
@@ -38,37 +35,6 @@ TEST_SEED = 0  # the same for every run, and `evaluate`'s default, so that runs 
 LOG_SECONDS = 10.0  # of an episode of validation or practice in a log
 
 
-class _Data:
-    """What one path has to teach. Of logs, that is their training split."""
-
-    def __init__(self, path: str) -> None:
-        self.stores = open_lessons(path)
-        self.in_towns = was_driven_in_towns(self.stores[0])
-        self.fingerprint = "+".join(store.fingerprint() for store in self.stores)
-        require_tracks(self.stores[0], path)
-        if self.in_towns:
-            refuse_test_weather((entry.weather for store in self.stores for entry in store.entries), path)
-            self.lessons = [lesson for store in self.stores for lesson in lessons_of(store)]
-            self.road_maps = list(self.stores[0].road_maps().values())
-            self.learned_in = names_by_key(self.road_maps)
-        else:
-            self.splits, self.learned_in = split_scenes(self.stores[0].entries), source_keys(self.stores[0])
-            self.lessons = [lesson for lesson in map(self._lesson, self.splits["train"]) if lesson.steps]
-
-    def _lesson(self, portion: Portion) -> Lesson:
-        return Lesson(
-            self.stores[0].entries[portion.scene].track_rows, functools.partial(self._demonstrate, portion)
-        )
-
-    def _demonstrate(self, portion: Portion) -> Scene:
-        return demonstrate_log(self.stores[0].scene(portion.scene, cameras=()), portion.start, portion.end)
-
-    def log_episodes(self, split: str, count: int, seed: int) -> Sequence[Episode]:
-        return log_suite(
-            self.stores[0], self.splits[split], count, seed, LOG_SECONDS, reacting=False
-        ).episodes
-
-
 class DrivingCourse:
     """Without `data`, the expert demonstrates in the training towns. The `mix` is only learned from."""
 
@@ -77,17 +43,28 @@ class DrivingCourse:
     def __init__(self, config: TrainConfig, policy: Policy, expert: Driver | None) -> None:
         self.config, self.make_simulator = config, simulator_maker(config)
         self.teacher, teacher_key = load_teacher(config, "expert", config.expert, expert)
-        self.data = data = _Data(config.data) if config.data else None
-        self.mixed = [_Data(source.data) for source in config.mix]
+        self.data = data = Data(config.data) if config.data else None
+        self.mixed = [Data(source.data, data) for source in config.mix]
         self.in_towns = data is None or data.in_towns
-        self.road_maps = training_towns(config) if data is None else data.road_maps if self.in_towns else []
+        self.road_maps = training_towns(config) if data is None else data.road_maps
         self.learned_in = names_by_key(self.road_maps)
         for source in filter(None, [data, *self.mixed]):
             self.learned_in |= source.learned_in
         self.shares = share_out(config.sampling.batch_size, [1.0, *(source.weight for source in config.mix)])
         self.demonstrations = demonstration_episodes(config, self.road_maps) if data is None else []
+        self.notes: list[str] = []
         self.validation = self._validation_episodes()
-        self.suite = make_suite(config, TEST_SEED, policy.learned_in | self.learned_in)
+        suite = make_suite(config, TEST_SEED, policy.learned_in | self.learned_in)
+        if not (self.in_towns or isinstance(suite, LogSuite)):
+            self.notes.append(
+                "The policy learned from logs, and was tested in towns. For logs, add suite=logs."
+            )
+        if config.expert == "mpc" and (not self.in_towns or isinstance(suite, LogSuite)):
+            raise UserError("expert=mpc plans along the lanes of towns. In logs, the expert is the human.")
+        self.suite, self.taught_by = (
+            replace(suite, notes=[*suite.notes, *self.notes]),
+            [teacher_key, config.expert_speed],
+        )
         self.episodes: Sequence[Episode] = [*self.demonstrations, *self.validation, *self.suite.episodes]
         self.inputs: dict[str, Any] = {
             "train_towns": names_by_key(self.road_maps),
@@ -105,7 +82,13 @@ class DrivingCourse:
         wanted, budget = self.config.validation, self.config.budget
         count = min(wanted.episodes, budget.episodes)
         if self.data is not None and not self.in_towns:
-            episodes = self.data.log_episodes("validation", count, seed=0)
+            try:
+                episodes = self._log_episodes("validation", count, seed=0)
+            except NothingToDriveError:
+                episodes = self._log_episodes("train", count, seed=0)
+                self.notes.append(
+                    "The validation split has no vehicle to drive, so training scenes chose the round."
+                )
         else:
             episodes = town_episodes(
                 self.road_maps, [wanted.traffic], "train", count, Purpose.VALIDATION, seed=0
@@ -113,6 +96,10 @@ class DrivingCourse:
             # Short routes, so that a good driver finishes in the time.
             episodes = [replace(episode, route_length=150.0, route_turns=1) for episode in episodes]
         return within_seconds(episodes, min(wanted.seconds, budget.episode_seconds))
+
+    def _log_episodes(self, split: str, count: int, seed: int) -> Sequence[Episode]:
+        assert self.data is not None
+        return log_suite(self.data.store, self.data.splits[split], count, seed, LOG_SECONDS, False).episodes
 
     def _lessons(self, run: Run) -> list[Lesson]:
         if self.data is not None:
@@ -135,10 +122,9 @@ class DrivingCourse:
 
     def practice(self, run: Run, policy: Policy) -> Practice:
         lessons = self._lessons(run)
-        labels = sum(lesson.steps for lesson in lessons) if self.in_towns else 0
         batches = functools.partial(self._batches, policy)
         return Practice(
-            self.make_simulator, self.teacher, self._practice_episodes, lessons, labels, batches, run.rollouts
+            self.make_simulator, self.teacher, self._practice_episodes, lessons, batches, run.rollouts
         )
 
     def _practice_episodes(self, number: int, hours: float) -> Sequence[Episode]:
@@ -148,7 +134,7 @@ class DrivingCourse:
                 replace(config, hours=hours, seed=seed), self.road_maps, Purpose.PRACTICE
             )
         count = max(round(min(hours, config.budget.hours) * 3600 / LOG_SECONDS), 1)
-        return within_seconds(self.data.log_episodes("train", count, seed), config.budget.episode_seconds)
+        return within_seconds(self._log_episodes("train", count, seed), config.budget.episode_seconds)
 
     def validate(self, policy: Policy) -> Scores:
         scenes = (

@@ -1,5 +1,7 @@
 """`evaluate`: score a driver by driving, beside the expert, and write the report."""
 
+from dataclasses import replace
+
 from drive_il.algorithms.gates import Alarm
 from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError
@@ -27,6 +29,10 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
                 "Recorded pictures need a policy with a camera, suite=logs and data=PATH. To drive one that "
                 "learned from recorded pictures on rendered ones, add pixels=rendered."
             )
+        if config.suite["split"] != "auto":
+            raise UserError(
+                "Recorded frames are tested on a split of their own, so suite.split must be auto."
+            )
         return evaluate_footage(config, policy, open_store(config.data, footage_options(policy.sensors)))
     if isinstance(driver, Reckless if in_logs else Human):
         raise UserError(f"driver={config.driver} drives only in {'towns' if in_logs else 'suite=logs'}.")
@@ -34,8 +40,15 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
         if policy is None:
             raise UserError("fallback=true needs a trained policy as the driver.")
         Alarm(policy)
+        if policy.taught_by and config.expert_speed is None:  # its monitor knows that expert's ways
+            config = replace(config, expert_speed=policy.taught_by[1])
     suite = make_suite(config, config.seed, policy.learned_in if policy else {})
     teacher, teacher_key = load_teacher(config, "expert", config.expert, expert)
+    if config.fallback and policy and policy.taught_by not in (None, [teacher_key, config.expert_speed]):
+        note = (
+            "The fallback is not the expert that the policy learned from, so its alarm is judged by another."
+        )
+        suite = replace(suite, notes=[*suite.notes, note])
     inputs = {
         "driver": fingerprint(driver, config.driver),
         "expert": teacher_key,

@@ -27,6 +27,8 @@ def load_teacher(config: Common, key: str, name: str, given: Driver | None = Non
     """The teacher that the setting `key` names, or else that is `given`; and its fingerprint."""
     if given is None and name in names("teacher"):
         return build("teacher", {"name": name}, top_speed=top_speed(config)), name
+    if isinstance(given, Taught):
+        return given.teacher, fingerprint(given, name)
     driver = given or _saved_policy(key, name, set(names("teacher")))
     if isinstance(driver, Policy) and driver.pixels == "recorded":
         raise UserError(

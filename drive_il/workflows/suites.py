@@ -1,20 +1,20 @@
 """Which episodes a config tests on."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 
-from drive_il.datasets.conversion import open_store
 from drive_il.datasets.splits import Portion, official_test, split_scenes
 from drive_il.errors import UserError, unknown
 from drive_il.evaluation import hazards  # noqa: F401  (it registers its suite)
-from drive_il.evaluation.logs import log_suite
+from drive_il.evaluation.logs import NothingToDriveError, log_suite
 from drive_il.evaluation.suites import Suite
 from drive_il.evaluation.traffic import check_traffic
 from drive_il.registry import build, register
+from drive_il.scene.index import Entry
 from drive_il.scene.scene import SPLITS
-from drive_il.scene.store import SceneStore
 from drive_il.workflows.config import Testing
-from drive_il.workflows.data import require_tracks, source_keys
+from drive_il.workflows.data import open_logs, require_tracks
 from drive_il.workflows.setup import within_seconds
 from drive_il.workflows.towns import testing_towns
 
@@ -42,36 +42,45 @@ def logs(
         raise UserError("suite=logs needs data=PATH: a download, or a store.")
     if others not in OTHERS:
         raise unknown("suite.others", others, OTHERS)
-    store = open_store(data)
+    if split not in ("auto", "all", *SPLITS):
+        raise unknown("suite.split", split, ("auto", "all", *SPLITS))
+    store = open_logs(data)
     require_tracks(store, data)
-    keys = source_keys(store)
-    known = sorted(set(keys.values()) & set(learned_in.values()))
-    portions = _portions(store, split, bool(known))
-    suite = log_suite(store, portions, episodes, seed, seconds, others == "react")
-    notes = [*suite.notes]
-    if known and not keys.keys() <= learned_in.keys():
-        notes.append(
-            f"The policy learned from other files of {', '.join(known)}. Scenes in both are no test."
-        )
-    elif known and split not in ("auto", "test"):
-        notes.append(
-            f"With suite.split={split}, these include scenes that the policy learned or was chosen on."
-        )
+    entries = list(store.entries)
+    portions, notes = _portions(entries, split, learned_in, store.fingerprint())
+    play = functools.partial(
+        log_suite, store, count=episodes, seed=seed, seconds=seconds, reacting=others == "react"
+    )
+    try:
+        suite = play(portions)
+    except NothingToDriveError:
+        if split != "auto" or all(portion.is_whole for portion in portions):
+            raise
+        suite = play([Portion(portion.scene) for portion in portions])
+        notes = ["No held-out vehicle can be driven, so these are ones that it learned from. It is no test."]
+    return replace(suite, notes=[*suite.notes, *notes])
+
+
+def _portions(
+    entries: list[Entry], split: str, learned_in: Mapping[str, str], fingerprint: str
+) -> tuple[list[Portion], list[str]]:
+    """What to drive, and caveats."""
+    splits, portions, notes = split_scenes(entries), [], []
+    for source in dict.fromkeys(entry.source for entry in entries):
+        own = [index for index, entry in enumerate(entries) if entry.source == source]
+        official, prefix = official_test(entries, own), f"logs/{source}/"
+        learned = [key.removeprefix(prefix).split("/") for key in learned_in if key.startswith(prefix)]
+        if split == "auto" and (not learned or (official and all(part == "train" for part, *_ in learned))):
+            portions += map(Portion, official or own)
+            continue
+        named = map(Portion, own) if split == "all" else splits["test" if split == "auto" else split]
+        portions += [portion for portion in named if entries[portion.scene].source == source]
+        if any(key[-1] != fingerprint for key in learned):
+            notes.append(f"The policy learned from other files of {source}. Scenes in both are no test.")
+        elif learned and split not in ("auto", "test"):
+            notes.append(
+                f"With suite.split={split}, these include scenes that the policy learned or was chosen on."
+            )
     if not all(portion.is_whole for portion in portions):
         notes.append("Scenes that are long, or too few, were split by their drivers, in order of entry.")
-    return replace(suite, notes=notes)
-
-
-def _portions(store: SceneStore, split: str, learned_here: bool) -> list[Portion]:
-    everything = range(len(store))
-    if split in SPLITS or (split == "auto" and learned_here):
-        return split_scenes(store.entries)["test" if split == "auto" else split]
-    if split == "auto":
-        sources = dict.fromkeys(entry.source for entry in store.entries)
-        groups = (
-            [index for index in everything if store.entries[index].source == source] for source in sources
-        )
-        return [Portion(index) for group in groups for index in official_test(store.entries, group) or group]
-    if split != "all":
-        raise unknown("suite.split", split, ("auto", "all", *SPLITS))
-    return list(map(Portion, everything))
+    return portions, notes

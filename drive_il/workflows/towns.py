@@ -1,6 +1,7 @@
 """Which maps a config names."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from drive_il.errors import UserError
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.store import map_key
 from drive_il.workflows.config import Collecting, Testing
+from drive_il.world.weather import weather_names
 
 
 def training_towns(config: Collecting) -> list[RoadMap]:
@@ -25,6 +27,11 @@ def testing_towns(config: Testing) -> list[RoadMap]:
         return [read_opendrive(Path(config.map))]
     default = ["Town02"] if config.towns else ["Generated1000", "Generated1001"]
     return _load(config.towns, default if config.test_towns is None else config.test_towns)
+
+
+def refuse_test_weather(weathers: Iterable[str], source: str) -> None:
+    if held_out := sorted(set(weathers) & set(weather_names("test"))):
+        raise UserError(f"{source}: {held_out[0]} is kept for testing, and may not be learned from.")
 
 
 def names_by_key(road_maps: list[RoadMap]) -> dict[str, str]:

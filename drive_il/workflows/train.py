@@ -9,7 +9,7 @@ from drive_il.algorithms import bc, dagger  # noqa: F401  (they register themsel
 from drive_il.algorithms.gates import Alarm
 from drive_il.algorithms.job import Job
 from drive_il.compute.device import pick_device
-from drive_il.datasets.conversion import has_cameras, open_store
+from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError, unknown
 from drive_il.models.policy import PARTS, SPEC_FILE, Policy, load_policy
 from drive_il.registry import build, check, lookup
@@ -18,7 +18,7 @@ from drive_il.sim.driver import Driver
 from drive_il.training.fit import fit
 from drive_il.workflows.config import TrainConfig
 from drive_il.workflows.course import Course
-from drive_il.workflows.data import has_camera
+from drive_il.workflows.data import has_camera, has_pictures
 from drive_il.workflows.driving import DrivingCourse
 from drive_il.workflows.footage import FootageCourse, footage_options
 from drive_il.workflows.setup import claim_run
@@ -35,6 +35,7 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
             f"If that is meant, add pixels={course.pixels}."
         )
     policy.learned_in, policy.pixels = policy.learned_in | course.learned_in, course.pixels
+    policy.taught_by = course.taught_by if isinstance(course, DrivingCourse) else None
     inputs = {**course.inputs, "init": earlier and earlier.fingerprint()}
     with claim_run("train", config, course.episodes, **inputs) as run:
         if not (run.policy / SPEC_FILE).exists():
@@ -78,12 +79,12 @@ def _choose_course(config: TrainConfig, policy: Policy, expert: Driver | None) -
     if config.pixels == "recorded" and not (config.data and has_camera(policy.sensors)):
         raise UserError("pixels=recorded needs data=PATH, and a policy with a camera.")
     if config.data and has_camera(policy.sensors) and config.pixels != "rendered":
-        if config.pixels == "recorded" or has_cameras(config.data):
+        if config.pixels == "recorded" or has_pictures(config.data):
             sources = [(config.data, 1.0), *((source.data, source.weight) for source in config.mix)]
             options = footage_options(policy.sensors)
             return FootageCourse(config, [(open_store(path, options), weight) for path, weight in sources])
         for source in config.mix:
-            if has_cameras(source.data):
+            if has_pictures(source.data):
                 raise UserError(
                     f"{source.data} has recorded pictures, and {config.data} has none. To render both, add "
                     "pixels=rendered."

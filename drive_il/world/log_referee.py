@@ -10,12 +10,12 @@ import torch
 from drive_il.compute.kernel import helper, inline
 from drive_il.compute.table import Array, Record, record
 from drive_il.scene.geometry import count_off
-from drive_il.scene.roadmap import LaneKind, MarkingKind, Polylines, RoadMap, SignalKind, once_per_map
+from drive_il.scene.roadmap import LaneKind, Light, MarkingKind, Polylines, RoadMap, SignalKind, once_per_map
 from drive_il.scene.scene import STEP_S, AgentKind
 from drive_il.world.boxes import STOREY_M, to_local, touches
 from drive_il.world.grid import items_near, rows_near, sort_into_grid
 from drive_il.world.pool import join_tables
-from drive_il.world.referee import STANDING_SPEED, Infraction, check_signals, note
+from drive_il.world.referee import STANDING_SPEED, Infraction, note, tail_is_on
 from drive_il.world.roads import STOP_LINE
 from drive_il.world.scenery import lane_points_at
 
@@ -96,7 +96,22 @@ def judge_motion(
     if trip.counts[Infraction.OFF_ROAD.value] == 0 and _is_off_road(body, borders, map_index):
         note(trip, events, body, Infraction.OFF_ROAD.value)
     first, end = borders.bounds[map_index], borders.bounds[map_index + 1]
-    check_signals(trip, events, body, borders.stop_lines[first.stop_lines : end.stop_lines], lights)
+    _check_lights(trip, events, body, borders.stop_lines[first.stop_lines : end.stop_lines], lights)
+
+
+@helper
+def _check_lights(trip: Record, events: Array, body: Record, lines: Array, lights: Array) -> None:
+    """Lanes that fork share a stop line, with a light each. It is run only if all of those are red."""
+    crossed = red = 0
+    for index in range(len(lines)):
+        line = lines[index]
+        if abs(line.x - body.x) < 20 and tail_is_on(body, line):
+            crossed, red = crossed + 1, red + (lights[line.signal] == Light.RED)
+    if crossed:
+        is_new = trip.last_light == 0 or trip.driven - trip.last_light > body.length
+        trip.last_light = math.ceil(trip.driven) + 1  # here it is the metres driven by the last stop line
+        if is_new and red == crossed:
+            note(trip, events, body, Infraction.RED_LIGHT.value)
 
 
 @inline

@@ -101,7 +101,7 @@ def judge(
         trip.outside += gained
     _check_collisions(trip, events, agent, bodies[: setting.agents], pool, setting.map)
     lines = pool.stop_lines[pool.bounds[setting.map].stop_lines : pool.bounds[setting.map + 1].stop_lines]
-    check_signals(trip, events, body, lines, lights)
+    _check_signals(trip, events, body, lines, lights)
     _check_ending(trip, events, body, progress, off_route)
 
 
@@ -201,28 +201,32 @@ def _collide(trip: Record, events: Array, body: Record, actor: int, kind: int) -
 
 
 @helper
-def check_signals(trip: Record, events: Array, body: Record, lines: Array, lights: Array) -> None:
+def _check_signals(trip: Record, events: Array, body: Record, lines: Array, lights: Array) -> None:
     for index in range(len(lines)):
         line = lines[index]
         along, left = to_local(body.x - line.x, body.y - line.y, line.cos, line.sin)
         if abs(along) > 20 or abs(left) > 10 or abs(body.z - line.z) > STOREY_M:
             continue
-        cos, sin = to_local(body.cos, body.sin, line.cos, line.sin)
-        if cos <= 0:
+        if body.cos * line.cos + body.sin * line.sin <= 0:
             continue
         if line.signal_kind == SignalKind.STOP:
             _check_stop_sign(trip, events, body, line, along, left)
-        elif lights[line.signal] == Light.RED and trip.last_light != line.signal + 1:
-            # The tail runs from 0.8 half-lengths behind the middle to 1 m behind the bumper.
-            back = along / cos
-            in_tail = (
-                0.4 * body.length
-                <= back
-                <= max(0.5 * body.length + 1, 0.4 * body.length + body.speed * STEP_S)
-            )
-            if in_tail and abs(left - back * sin) <= 0.8 * line.half_width:
-                trip.last_light = line.signal + 1
-                note(trip, events, body, Infraction.RED_LIGHT.value)
+        elif (
+            lights[line.signal] == Light.RED and trip.last_light != line.signal + 1 and tail_is_on(body, line)
+        ):
+            trip.last_light = line.signal + 1
+            note(trip, events, body, Infraction.RED_LIGHT.value)
+
+
+@helper
+def tail_is_on(body: Record, line: Record) -> bool:
+    """The tail runs from 0.8 half-lengths behind the middle to 1 m behind the bumper."""
+    along, left = to_local(body.x - line.x, body.y - line.y, line.cos, line.sin)
+    cos, sin = to_local(body.cos, body.sin, line.cos, line.sin)
+    if cos <= 0 or abs(body.z - line.z) > STOREY_M:
+        return False
+    back, furthest = along / cos, max(0.5 * body.length + 1, 0.4 * body.length + body.speed * STEP_S)
+    return 0.4 * body.length <= back <= furthest and abs(left - back * sin) <= 0.8 * line.half_width
 
 
 @helper

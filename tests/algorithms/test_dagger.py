@@ -208,6 +208,10 @@ def test_a_function_or_a_saved_policy_can_be_the_expert_and_any_run_the_start(tm
         second.read("curves")["validation"][0]["queries"] == first.read("curves")["validation"][-1]["queries"]
     )
     assert SceneStore(second.fallback_episodes)[0].own_states(0)[-1, 4] == pytest.approx(2, abs=0.6)
+    third = drive_il.train(experiment="dagger", data=second.path, out=tmp_path / "third", **SMOKE)
+    assert (
+        third.read("curves")["validation"][0]["queries"] == second.read("curves")["validation"][-1]["queries"]
+    )
 
 
 def test_hazards_are_mixed_into_demonstrations_and_rollouts_on_seeds_of_their_own(tmp_path):
@@ -230,6 +234,7 @@ def test_hazards_are_mixed_into_demonstrations_and_rollouts_on_seeds_of_their_ow
         ("expert=nobody", "neither"),
         ("algorithm.gate.first=2", "from 0 to 1"),
         ("fallback=true", "no monitor"),
+        ("algorithm.gate=alarm", "algorithm/gate=alarm"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(tmp_path, override, cause):

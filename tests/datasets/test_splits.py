@@ -8,7 +8,7 @@ from drive_il.datasets.splits import Portion, split_scenes
 
 def entries(count, split=None, steps=91, source="a"):
     return [
-        SimpleNamespace(id=f"{split}{index}", split=split, steps=steps, source=source)
+        SimpleNamespace(id=f"{split}{index}", split=split, steps=steps, track_rows=steps, source=source)
         for index in range(count)
     ]
 
@@ -30,6 +30,17 @@ def test_the_official_validation_split_is_the_test_and_nothing_else():
 def test_more_data_moves_no_scene_to_another_split(count):
     few, many = ids(entries(count)), ids(entries(600)[::-1])
     assert all(few[name] <= many[name] for name in few) and sum(map(len, few.values())) == count
+
+
+def test_a_test_split_without_futures_is_passed_over():
+    found = ids([*entries(100, "train"), *entries(9, "test", steps=11)])
+    assert set().union(*found.values()) == {f"train{index}" for index in range(100)} and all(found.values())
+
+
+@given(st.integers(3, 12))
+def test_a_few_scenes_fill_every_split_with_whole_ones(count):
+    parts = split_scenes(entries(count)).values()
+    assert all(parts) and sorted(one for part in parts for one in part) == list(map(Portion, range(count)))
 
 
 def test_a_long_recording_and_a_lone_scene_are_divided_within():

@@ -110,6 +110,43 @@ def test_a_camera_policy_learns_from_rendered_logs_mixed_with_others(town_logs, 
     assert any("rendered from the logs" in note for note in run.summary["notes"])
 
 
+def test_no_held_out_scene_is_learned_from_by_way_of_the_mix_and_all_of_them_are_tested(town_logs, tmp_path):
+    held_out = stored(
+        tmp_path / "held out", *(scene for scene in SceneStore(town_logs) if scene.split == "validation")
+    ).path
+    with pytest.raises(UserError, match="no scene of its own"):
+        drive_il.train(experiment="log_bc", data=town_logs, mix=[{"data": held_out}], out=tmp_path / "leak")
+    run = drive_il.train(experiment="log_bc", data=town_logs, budget="smoke", out=tmp_path / "run")
+    again = drive_il.evaluate(run.path, suite="logs", data=held_out, budget="smoke", out=tmp_path / "again")
+    assert [entry.id for entry in SceneStore(again.episodes).entries] == [
+        entry.id for entry in SceneStore(run.episodes).entries
+    ]
+    assert not any("no test" in note for note in again.summary["notes"])
+
+
+def test_a_lone_drive_trains_and_is_called_no_test(tmp_path):
+    data = stored(tmp_path / "store", log_scene(along_x(0, -2, 9))).path
+    run = drive_il.train(experiment="log_bc", data=data, budget="smoke", out=tmp_path / "run")
+    assert any("It is no test" in note for note in run.summary["notes"])
+
+
+def test_dagger_in_logs_can_be_continued_from_its_run(town_logs, tmp_path):
+    settings = {
+        "experiment": "vector_dagger",
+        "suite": "logs",
+        "budget": "smoke",
+        "algorithm": {"hours": 0.02},
+    }
+    first = drive_il.train(data=town_logs, out=tmp_path / "first", **settings)
+    second = drive_il.train(data=first.path, out=tmp_path / "second", **settings)
+    assert set(drive_il.load_policy(second.path).learned_in.values()) == {"made_up"}
+    assert (
+        second.read("curves")["validation"][0]["queries"]
+        == first.read("curves")["validation"][-1]["queries"]
+        > 0
+    )
+
+
 def test_the_log_driver_keeps_to_waymos_tracks(samples, tmp_path):
     data = samples / "waymo_motion/uncompressed/scenario/training/training.tfrecord-00000-of-01000"
     summary = drive_il.evaluate("log", suite="logs", data=data, out=tmp_path / "out").summary

@@ -220,26 +220,18 @@ def test_without_kerbs_the_road_is_its_lanes_and_leaving_the_track_gains_nothing
     assert trip.progress_m == pytest.approx(30.2, abs=1) and recording.own_states(0)[-1, 0] > 70
 
 
-@pytest.mark.parametrize(("red_from", "runs"), [(10, 1), (70, 0)])
-def test_logged_lights_are_replayed_and_judged(red_from, runs):
-    road_map, one = straight(), np.zeros(1, np.float32)
-    lane = int(np.flatnonzero(road_map.lanes.centres.points[road_map.lanes.centres.offsets[:-1], 1] < 0)[0])
-    signals = Signals(
-        np.int8([SignalKind.LIGHT]),
-        np.float32([[40, -5, 0]]),
-        one,
-        np.zeros(1, bool),
-        one,
-        np.int32([-1]),
-        np.int32([-1]),
-    )
-    road_map = replace(
-        road_map, signals=signals, stop_lines=StopLines(np.int32([lane]), one + 40, np.int32([0]))
-    )
-    lights = np.where(np.arange(85) >= red_from, Light.RED, Light.GREEN).astype(np.int8)[:, None]
-    trip, recording = drive_log(
-        ConstantVelocity(), log_scene(along_x(5, -2, 10), road_map=road_map, lights=lights, first_steps=[5])
-    )
+@pytest.mark.parametrize(("red_from", "runs"), [((10, 10), 1), ((70, 70), 0), ((10, 70), 0)])
+def test_a_stop_line_is_run_once_and_only_if_all_its_logged_lights_are_red(red_from, runs):
+    road_map, zeros, none = straight(), np.zeros(2, np.float32), np.full(2, -1, np.int32)
+    centres = road_map.lanes.centres
+    lane = np.flatnonzero(centres.points[centres.offsets[:-1], 1] < 0)[0]
+    poles, kind = np.float32([[40, -5, 0]] * 2), np.int8([SignalKind.LIGHT] * 2)
+    signals = Signals(kind, poles, zeros, np.zeros(2, bool), zeros, none, none)
+    lines = StopLines(np.int32([lane, lane]), zeros + 40, np.int32([0, 1]))
+    lights = np.where(np.arange(85)[:, None] >= red_from, Light.RED, Light.GREEN).astype(np.int8)
+    road_map = replace(road_map, signals=signals, stop_lines=lines)
+    scene = log_scene(along_x(30, -2, 3), road_map=road_map, lights=lights, first_steps=[5])
+    trip, recording = drive_log(ConstantVelocity(), scene)
     assert trip.counts["red_light"] == runs and recording.lights.tolist() == lights[5:].tolist()
 
 

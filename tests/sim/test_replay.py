@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from drive_il.compute.device import CPU
-from drive_il.scene.scene import Control
+from drive_il.scene.scene import AgentKind, Control
 from drive_il.scene.store import SceneStore
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Expert
@@ -82,6 +82,25 @@ def test_another_speed_is_labelled_by_the_road_ahead(approach):
 
     assert acceleration(40, 0) > 2  # at rest on an open road: move off
     assert acceleration(399, 0) < 0 and acceleration(399, 5) < -4  # behind the parked car
+
+
+@pytest.mark.parametrize(("moment", "along"), [(60, 12), (60, 25), (399, 20)])
+def test_an_added_pedestrian_is_labelled_as_the_expert_labels_one_who_stands_there(approach, moment, along):
+    approach.show(view(moment, walker=(along, 0.5)))
+    car = approach.world.bodies.read((0, int(approach.world.seats["agent"][0])))
+    walker = approach.world.bodies.read((0, int(approach.world.settings["agents"][0]) - 1))
+    assert (walker["x"] - car["x"], walker["y"], walker["sin"]) == pytest.approx((along, -1.5, -1), abs=0.01)
+    if moment == 399:  # behind the parked car, which comes first
+        assert approach.labels["action"][0].tolist() == pytest.approx(
+            approach.label("action")[moment], abs=1e-4
+        )
+        return
+    log = logged(
+        walker["x"], walker["y"], kind=AgentKind.PEDESTRIAN, size=(1.0, 0.5, 1.7), first=moment, steps=9
+    )
+    episode = replace(eastbound(straight()), log=log, step_limit=moment + 2)
+    pace = play(EmbeddedSimulator, Expert(), [episode])[0].drives[0].pace[moment]
+    assert approach.labels["pace"][0].tolist() == pytest.approx(pace, abs=0.05) and pace[1] < along
 
 
 def test_the_same_speed_gives_the_same_label(approach):

@@ -81,8 +81,9 @@ class EmbeddedSimulator:
         self._pool = pool_of(road_maps, device)
         self._views = views((self._state, self._seats, self._pool), device)
         self._director: Director | None = None
+        self._advice = Table.zeros(LABEL, seats, device)  # for the director: a teacher may change `labels`
         if any(episode.script for episode in episodes):
-            egos = Egos(self._seats.trips, self._seats.events, self.labels)
+            egos = Egos(self._seats.trips, self._seats.events, self._advice)
             self._director = Director(world, max(episode.actors for episode in episodes), egos)
 
     def reset(
@@ -113,6 +114,8 @@ class EmbeddedSimulator:
     def _launch(self, moving: bool) -> None:
         worlds, agents = self.world.bodies.shape
         step_world.run(worlds, self.world.device, (*self._views, moving), item_us=0.15 * agents + 2)
+        if self._director:
+            self._advice.bytes.copy_(self.labels.bytes)
 
     def _start(self, world: int, episode: Episode, control: Control) -> None:
         population = populate(episode, planner_of(episode.road_map), control, self.top_speed)

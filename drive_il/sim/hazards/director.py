@@ -7,6 +7,7 @@ import numpy as np
 
 from drive_il.compute.kernel import helper, kernel, views
 from drive_il.compute.table import Array, Record, Table
+from drive_il.drivers.expert import GOING_ACCELERATION
 from drive_il.scene.scene import AgentKind
 from drive_il.sim.hazards.acting import act, ego_has_come, stand
 from drive_il.sim.hazards.script import ACTOR, MAX_STEPS, PLOT, STEP, WAY_POINTS, WAYPOINT, Script
@@ -17,7 +18,6 @@ from drive_il.world.state import BODY, World
 
 DAWDLING_SPEED = 15 / 3.6
 DAWDLING_STEPS = 150
-GOING_ACCELERATION = 0.5  # m/s²: above this, the expert would be speeding up
 PUSH_STEPS = 4
 LAST_PUSH_M = 10.0  # beyond the mark
 RECOVERY_S = 2.5  # that a pushed car is out of its lane

@@ -7,8 +7,8 @@ import numpy as np
 from drive_il.compute.device import CPU
 from drive_il.compute.kernel import kernel
 from drive_il.compute.table import Array
-from drive_il.drivers.expert import PATH_POINTS, pursue_path
-from drive_il.drivers.human import trace_path
+from drive_il.drivers.expert import PATH_POINTS
+from drive_il.drivers.human import logged_curvature, trace_path
 from drive_il.scene.footage import Footage
 from drive_il.scene.scene import STEP_S, Command, Control, Drive, Scene
 from drive_il.sim.logs.log import Log
@@ -46,9 +46,7 @@ def _drive(log: Log, stint: np.void, guide: Guide) -> Drive:
 def _label(step: int, rows: Array, actions: Array, paths: Array) -> None:
     row = rows[step]
     trace_path(paths[step], rows, step, row.distance, row.x, row.y, row.heading)
-    # A car that hardly moves shows nothing of its steering, but its path ahead does.
-    share = 1 / (1 + (row.speed / 2) ** 4)
-    actions[step, 1] += share * (pursue_path(paths[step], row.speed) - actions[step, 1])
+    actions[step, 1] = logged_curvature(paths[step], row)
 
 
 def labelled_footage(scene: Scene) -> Footage:

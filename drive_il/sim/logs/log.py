@@ -11,6 +11,7 @@ i32 = np.int32
 
 SHORTEST_STINT_STEPS = 20
 LEAST_DISTANCE_M = 5.0  # a vehicle that goes less far may be parked, and shows no route
+_VEHICLES = (AgentKind.CAR, AgentKind.TRUCK)
 
 # A stretch of a vehicle's span in which all of its rows are sound.
 STINT = record(agent=i32, span=i32, first_step=i32, steps=i32, first_row=i32)
@@ -22,6 +23,18 @@ class Log:
         self.scene, self.tracks = scene, scene.tracks
         self.motion = motion_of(scene.tracks, scene.smoothing_s)
         self.stints = self._find_stints()
+
+    @property
+    def moving_vehicles(self) -> int:
+        """How many cars and trucks end a span far from where they began it, however poorly they were seen."""
+        (agent, _, count), first, rows = self.motion.spans.T, self.motion.first_rows, self.motion.rows
+        moved = (
+            np.hypot(*(rows[axis][first + count - 1] - rows[axis][first] for axis in "xy"))
+            >= LEAST_DISTANCE_M
+        )
+        return len(
+            np.union1d(agent[moved & np.isin(self.tracks.kind[agent], _VEHICLES)], self.stints["agent"])
+        )
 
     def rows_of(self, stint: np.void) -> np.ndarray:
         return self.motion.rows[stint["first_row"] : stint["first_row"] + stint["steps"]]
@@ -37,9 +50,7 @@ class Log:
     def _find_stints(self) -> np.ndarray:
         spans, rows = self.motion.spans, self.motion.rows
         span, rank = count_off(spans[:, 2])
-        fit = (rows["sound"] > 0) & np.isin(self.tracks.kind, (AgentKind.CAR, AgentKind.TRUCK))[
-            spans[span, 0]
-        ]
+        fit = (rows["sound"] > 0) & np.isin(self.tracks.kind, _VEHICLES)[spans[span, 0]]
         first = np.flatnonzero((rank == 0) | (fit != np.roll(fit, 1)))
         steps = np.diff(first, append=len(rows))
         distance = rows["distance"][first + steps - 1] - rows["distance"][first]

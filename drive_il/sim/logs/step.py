@@ -6,7 +6,14 @@ import numpy as np
 
 from drive_il.compute.kernel import helper, inline, team_kernel
 from drive_il.compute.table import Array, Record, record
-from drive_il.drivers.human import follow_human, locate, pose_at, reacting_acceleration, room_before
+from drive_il.drivers.human import (
+    follow_human,
+    locate,
+    logged_curvature,
+    pose_at,
+    reacting_acceleration,
+    room_before,
+)
 from drive_il.scene.scene import STEP_S, AgentKind
 from drive_il.world.dynamics import advance, place, shows_brake_lights
 from drive_il.world.guidance import place_on
@@ -103,7 +110,10 @@ def step_log(
         elif seats.seats[actor.seat].active:
             seat, trip, events = seats.seats[actor.seat], seats.trips[actor.seat], seats.events[actor.seat]
             actor.near, actor.distance, left = locate(rows, actor.near, body.x, body.y)
-            follow_human(seats.labels[actor.seat], rows, actor.near, step - actor.entry, actor.distance, body)
+            label, now = seats.labels[actor.seat], step - actor.entry
+            follow_human(label, rows, actor.near, now, actor.distance, body)
+            if play.pinned:
+                label.action[1] = logged_curvature(label.path, rows[now])
             _guide(seat, body, logs)
             if moving:
                 judge_motion(
