@@ -21,6 +21,7 @@ def cloning_like_dagger():
         f"hours={dagger.hours + (rounds - 1) * dagger.algorithm['hours']}",
         f"steps={dagger.steps}",
         f"sampling.pedestrian_share={dagger.sampling.pedestrian_share}",
+        f"sampling.batch_size={dagger.sampling.batch_size}",
         f"traffic={dagger.traffic}",
         f"validation.traffic={validation.traffic}",
         f"validation.episodes={validation.episodes}",

@@ -2,14 +2,16 @@
 # Clone a few hours, then drive, let the expert label, and learn again, five times. Tested in dense traffic.
 defaults:
   - override /algorithm: dagger
-hours: 3
+hours: 2
 expert_speed: 30
-steps: 9000
+steps: 13200
 traffic: dense
 sampling:
-  pedestrian_share: 0.15
+  batch_size: 64
+  pedestrian_share: 0.3
   emphasis: 10.0
   pool_steps: 2_000_000
 validation:
   rounds: 6
+  episodes: 24
   traffic: dense

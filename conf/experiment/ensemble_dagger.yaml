@@ -4,5 +4,5 @@ defaults:
   - dagger
   - override /algorithm/gate: alarm
 policy:
-  monitor: {name: ensemble, members: 5, hidden: 64, spread: 0.06, tolerance: 0.3}
+  monitor: {name: ensemble, tolerance: 0.5, share: 0.27, hidden: 64, members: 5}
 fallback: true

@@ -4,5 +4,5 @@ defaults:
   - dagger
   - override /algorithm/gate: alarm
 policy:
-  monitor: {name: safety, hidden: 64, tolerance: 0.3, probability: 0.3}
+  monitor: {name: safety, tolerance: 0.5, share: 0.27, hidden: 64}
 fallback: true

@@ -12,6 +12,7 @@ from drive_il.models.policy import Policy
 from drive_il.registry import register
 
 WARM_UP_SHARE = 0.03
+CALIBRATION_BATCHES = 24
 
 
 def warm_then_cosine(step: int, steps: int) -> float:
@@ -39,6 +40,11 @@ class BehaviourCloning(pl.LightningModule):
             "loss": torch.stack(list(losses.values())).sum(),
             **{name: loss.detach() for name, loss in losses.items()},
         }
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if self.job.plain is not None and self.trainer.is_last_batch:
+            self.policy.eval().calibrate(map(self.job.plain.__getitem__, range(CALIBRATION_BATCHES)))
+            self.policy.train()
 
     def learning_share(self, step: int) -> float:
         return warm_then_cosine(step, self.job.rounds * self.job.round_steps)

@@ -32,5 +32,6 @@ class Job:
     round_steps: int
     seed: int
     batches: BatchSource  # of the demonstrations
+    plain: BatchSource | None  # the same as they were driven, for a policy with a monitor
     practice: Practice | None  # None where the data cannot be driven in
     began: float  # by time.monotonic, before any demonstration

@@ -1,8 +1,9 @@
 """A policy, and its folder: weights as safetensors, and a JSON spec that includes its sensors."""
 
 import hashlib
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -78,18 +79,31 @@ class Policy(nn.Module):
         features, state = self.perceive(observation, state, first)
         return self.head(features, observation), state
 
+    def _in_windows(
+        self, observation: Observation, label: Mapping[str, torch.Tensor]
+    ) -> tuple[torch.Tensor, Observation, Mapping[str, torch.Tensor]]:
+        """The features of the rows that count, being labelled and past their burn-in, and those rows."""
+        features = self.encoder(observation)
+        if self.memory is None:
+            return features, observation, label
+        remembered = self.memory(features.unflatten(0, (-1, self.window)), None)[0].flatten(0, 1)
+        counted = torch.arange(len(features), device=features.device) % self.window >= self.memory.burn_in
+        counted &= label.get("labelled", True)
+        return remembered[counted], _rows(observation, counted), _rows(label, counted)
+
+    @torch.no_grad()
+    def calibrate(self, batches: Iterable[tuple[Observation, Mapping[str, torch.Tensor]]]) -> None:
+        """Set the monitor's threshold on batches of ordinary driving."""
+        assert self.monitor is not None
+        doubts = [
+            self.monitor.doubt(features, seen["command"], self.head(features, seen))
+            for features, seen, _ in itertools.starmap(self._in_windows, batches)
+        ]
+        self.monitor.calibrate(torch.cat(doubts))
+
     def losses(self, observation: Observation, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
         """Rows come window after window. `label` has `action`, and may have `path`, `pace` and `labelled`."""
-        features = self.encoder(observation)
-        if self.memory is not None:
-            remembered = self.memory(features.unflatten(0, (-1, self.window)), None)[0].flatten(0, 1)
-            counted = torch.arange(len(features), device=features.device) % self.window >= self.memory.burn_in
-            counted &= label.get("labelled", True)
-            features, observation, label = (
-                remembered[counted],
-                _rows(observation, counted),
-                _rows(label, counted),
-            )
+        features, observation, label = self._in_windows(observation, label)
         losses = self.head.losses(features, observation, label)
         if self.monitor is not None:  # it watches the policy, and must not change it
             with torch.no_grad():

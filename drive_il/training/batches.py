@@ -10,7 +10,7 @@ import torch
 
 from drive_il.errors import UserError
 from drive_il.models.heads import deviations
-from drive_il.scene.scene import STEP_S, Drive, Scene
+from drive_il.scene.scene import PATH_DISTANCES_M, STEP_S, Drive, Scene
 from drive_il.scene.store import SceneStore
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs
@@ -21,7 +21,7 @@ from drive_il.world.weather import weather_index, weather_names
 
 ACCELERATION_BINS = (-1.5, -0.3, 0.3, 1.2)  # m/s²
 CURVATURE_BINS = (-0.03, 0.03)  # 1/m
-WALKER_PLACES_M = ((3.0, -2.0), (26.0, 5.0))  # from the kerb to the far side of the oncoming lane
+WALKER_PLACES_M = ((3.0, -2.0), (18.0, 5.0))  # from the kerb to the far side of the oncoming lane
 WORST_DEVIATION = 2.5  # beyond this, one gets no more emphasis
 LEAST_PASS = 1 / 8  # over a block before the next is loaded; with less, loading would take most of the time
 
@@ -150,10 +150,21 @@ class Batches:
         near_speed, near_place = rng.triangular(-1, 0, 1, (2, count))
         views["faster"] = changed * np.where(paced, any_speed, sampling.shift_speed * near_speed)
         views["ahead"] = (changed & ~paced) * sampling.shift_ahead_metres * near_place
-        crossed = paced & (rng.random(count) < sampling.pedestrian_share)
-        views["walker"] = crossed[:, None] * rng.uniform(*WALKER_PLACES_M, (count, 2))
-        views["look"] = rng.integers(2**31, size=count)
+        self._add_walkers(views, rng)
         return self._windows(views)
+
+    def _add_walkers(self, views: np.ndarray, rng: np.random.Generator) -> None:
+        """Only where they teach: in plain sight on a free, straight road."""
+        replay, moments, count = self._replay, views["moment"], len(views)
+        along, left = rng.uniform(*WALKER_PLACES_M, (count, 2)).T
+        free_speed, room, _ = replay.label("pace")[moments].T
+        straight = np.abs(replay.label("path")[moments, 2 * PATH_DISTANCES_M.index(13) + 1]) < 4
+        fitting = (free_speed > 0) & (room + 5 > along) & straight & (np.abs(left) < 0.7 * along)
+        added = fitting & (rng.random(count) < self.sampling.pedestrian_share)
+        views["walker"][added], views["look"] = (
+            np.stack([along, left], axis=1)[added],
+            rng.integers(2**31, size=count),
+        )
 
     def _windows(self, ends: np.ndarray) -> np.ndarray:
         """The views of each step up to those of `ends`. An added pedestrian stays where it is on the road."""

@@ -20,7 +20,9 @@ class Sampling:
         3.0  # m/s at most, where the label is not the rule expert's, which holds at any speed
     )
     shift_ahead_metres: float = 4.0  # at most, that such a sample is also moved along its path
-    pedestrian_share: float = 0.0  # of the rule expert's samples, in which someone is added who crosses ahead
+    pedestrian_share: float = (
+        0.0  # of the samples with free road ahead, in which someone is added who crosses it
+    )
     augment: bool = True  # a new training weather and colours for each sample, and photometric noise
     pool_steps: int = 1_000_000  # of driving held in memory at once
     mirror_share: float = (

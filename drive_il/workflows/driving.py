@@ -18,6 +18,7 @@ from drive_il.sim.play import batches, play
 from drive_il.sim.protocol import Episode
 from drive_il.training.batches import Batches, BatchSource, Lesson, Mixture, lessons_of, share_out
 from drive_il.training.callbacks import Scores
+from drive_il.training.sampling import Sampling
 from drive_il.workflows.collect import (
     demonstrate,
     demonstration_episodes,
@@ -32,6 +33,7 @@ from drive_il.workflows.suites import make_suite
 from drive_il.workflows.towns import names_by_key, training_towns
 
 TEST_SEED = 0  # the same for every run, and `evaluate`'s default, so that runs compare pair by pair
+PLAIN_LESSONS = 16
 LOG_SECONDS = 10.0  # of an episode of validation or practice in a log
 
 
@@ -119,6 +121,20 @@ class DrivingCourse:
 
     def batches(self, run: Run, policy: Policy, steps: int) -> BatchSource:
         return self._batches(policy, self._lessons(run), steps)
+
+    def plain_batches(self, run: Run, policy: Policy) -> BatchSource:
+        """Of a few of the demonstrations, drawn evenly and left as they are."""
+        lessons, device = self._lessons(run), pick_device(self.config.device)
+        plain = Sampling(balance=0, shift_share=0, new_speed_share=0, augment=False)
+        return Batches(
+            lessons[:: -(-len(lessons) // PLAIN_LESSONS)],
+            policy.sensors,
+            plain,
+            0,
+            10**9,
+            device,
+            policy.window,
+        )
 
     def practice(self, run: Run, policy: Policy) -> Practice:
         lessons = self._lessons(run)

@@ -111,7 +111,10 @@ def _learn(config: TrainConfig, policy: Policy, course: Course, run: Run) -> Non
     practising = lookup("algorithm", config.algorithm["name"]).needs_practice  # type: ignore[attr-defined]
     batches = course.batches(run, policy, round_steps * (1 if practising else rounds))
     practice = course.practice(run, policy) if practising and isinstance(course, DrivingCourse) else None
-    job = Job(policy, rounds, round_steps, config.seed, batches, practice, began)
+    plain = (
+        course.plain_batches(run, policy) if policy.monitor and isinstance(course, DrivingCourse) else None
+    )
+    job = Job(policy, rounds, round_steps, config.seed, batches, plain, practice, began)
     algorithm = build("algorithm", config.algorithm, job=job)
     fit(
         algorithm,

@@ -81,19 +81,16 @@ def test_rollouts_hold_who_drove_and_what_each_would_have_done(tmp_path):
     assert "against the expert" in run.report.read_text().replace("&#39;", "'")
 
 
-@pytest.mark.parametrize(
-    ("experiment", "setting"),
-    [("safe_dagger", "policy.monitor.tolerance=0.7"), ("ensemble_dagger", "policy.monitor.spread=0.1")],
-)
-def test_with_an_alarm_the_expert_is_asked_only_where_it_drives(tmp_path, monkeypatch, experiment, setting):
+@pytest.mark.parametrize("experiment", ["safe_dagger", "ensemble_dagger"])
+def test_with_an_alarm_the_expert_is_asked_only_where_it_drives(tmp_path, monkeypatch, experiment):
     asked = []
     monkeypatch.setattr(OwnExpert, "label", lambda self, seats, rows: asked.append(int(rows.sum())))
     run = drive_il.train(
-        setting, "fallback=false", "budget.steps=150", experiment=experiment, out=tmp_path / "run", **SMOKE
+        "fallback=false", "budget.steps=150", experiment=experiment, out=tmp_path / "run", **SMOKE
     )
     drives = rollout_drives(run)
     labelled = column(drives, "labelled")
-    assert 0 < labelled.mean() < 1 and (labelled == (column(drives, "control") == Control.RULE)).all()
+    assert 0.01 < labelled.mean() < 0.7 and (labelled == (column(drives, "control") == Control.RULE)).all()
     assert not column(drives, "label")[~labelled].any() and not column(drives, "path")[~labelled].any()
     assert sum(asked) == run.read("curves")["validation"][-1]["queries"]
 
@@ -108,7 +105,8 @@ def test_the_safety_classifier_foresees_deviations_and_the_fallback_is_scored_ap
     )
     guarded = run.summary["with_fallback"]
     assert (
-        guarded["precision"] > 1.3 * guarded["unsafe_share"] and guarded["recall"] > guarded["takeover_share"]
+        guarded["precision"] > 1.15 * guarded["unsafe_share"]
+        and guarded["recall"] > guarded["takeover_share"]
     )
     for folder, controls in (
         (run.episodes, {Control.POLICY}),

@@ -53,6 +53,7 @@ def test_a_stored_scene_shows_what_the_driver_saw(tmp_path):
             "action": replay.labels["action"],
             "pace": replay.labels["pace"],
         }
+        again["seat"] = torch.arange(4)
         for name, seen in driver.seen[step].items():
             assert torch.equal(again[name], seen), (name, step)
 
