@@ -20,8 +20,7 @@ def cloning_like_dagger():
         "experiment=quickstart",
         f"hours={dagger.hours + (rounds - 1) * dagger.algorithm['hours']}",
         f"steps={dagger.steps}",
-        f"sampling.pedestrian_share={dagger.sampling.pedestrian_share}",
-        f"sampling.batch_size={dagger.sampling.batch_size}",
+        *(f"sampling.{key}={value}" for key, value in vars(dagger.sampling).items()),
         f"traffic={dagger.traffic}",
         f"validation.traffic={validation.traffic}",
         f"validation.episodes={validation.episodes}",
@@ -53,8 +52,8 @@ def main():
     }
     commands = {
         f"{method}-{seed}": ["train", *settings, f"towns={args.folder}", f"seed={seed}"]
-        for method, settings in methods.items()
         for seed in range(3)
+        for method, settings in methods.items()
     }
     runs = run_all(args.out, commands, args.jobs)
     print_header(

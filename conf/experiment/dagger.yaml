@@ -9,9 +9,11 @@ traffic: dense
 sampling:
   batch_size: 64
   pedestrian_share: 0.3
+  hardest_braking: 8
+  caution: 0.4
   emphasis: 10.0
   pool_steps: 2_000_000
 validation:
   rounds: 6
-  episodes: 24
+  episodes: 16
   traffic: dense

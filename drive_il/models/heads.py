@@ -17,7 +17,7 @@ from drive_il.sim.driver import Observation
 from drive_il.world.dynamics import MAX_CURVATURE, REAR_AXLE_M
 
 ACTION_SCALE = (2.0, 0.04)  # m/s² and 1/m: errors of these sizes weigh the same
-HARDEST_BRAKING = 5.0  # m/s²; labels beyond it would swamp the rest
+HARDEST_BRAKING = 5.0  # m/s²: beyond this, two actions are no further apart
 AIM_M, AIM_S = 2.5, 0.5  # how far along the route the pursuit head looks
 _PLAN_POINTS = [0, 2, 4]  # of a label's path: 0, 4 and 9 m ahead
 _PLAN_SIZE = len(_PLAN_POINTS) + 2
@@ -41,7 +41,7 @@ class RegressionHead(nn.Module):
     def losses(
         self, features: torch.Tensor, observation: Observation, label: Mapping[str, torch.Tensor]
     ) -> dict[str, torch.Tensor]:
-        return _action_losses(self.layers(features), label)
+        return _action_losses(self.layers(features), scaled(label["action"]), label)
 
 
 @register("head", "pursuit")
@@ -81,10 +81,7 @@ class PursuitHead(RegressionHead):
         target = torch.stack(
             [scaled(label["action"])[:, 0], (label["action"][:, 1] - curvature) / per_metre], dim=1
         )
-        errors = functional.smooth_l1_loss(self.layers(features), target, reduction="none", beta=0.3).mean(
-            dim=0
-        )
-        return {"acceleration": errors[0], "curvature": errors[1]}
+        return _action_losses(self.layers(features), target, label, beta=0.3)
 
 
 @register("head", "branched")
@@ -124,7 +121,7 @@ class BranchedHead(nn.Module):
     ) -> dict[str, torch.Tensor]:
         """Absolute errors, by name. Their sum is minimised."""
         outputs = self._outputs(features, observation["command"])
-        losses = _action_losses(outputs[:, :2], label)
+        losses = _action_losses(outputs[:, :2], scaled(label["action"]), label)
         if self.plan_weight and "path" in label:
             losses["plan"] = self.plan_weight * self._plan_error(outputs[:, 2:], label)
         return losses
@@ -142,12 +139,12 @@ class BranchedHead(nn.Module):
 
 def scaled(action: torch.Tensor) -> torch.Tensor:
     """(..., 2) actions in units of ACTION_SCALE."""
-    return action.clamp(min=-HARDEST_BRAKING) / action.new_tensor(ACTION_SCALE)
+    return action / action.new_tensor(ACTION_SCALE)
 
 
 def deviation(action: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
     """(rows,) how far actions are from their labels, in units of ACTION_SCALE."""
-    return (scaled(action) - scaled(label)).norm(dim=1)
+    return scaled(action.clamp(min=-HARDEST_BRAKING) - label.clamp(min=-HARDEST_BRAKING)).norm(dim=1)
 
 
 def deviations(drive: Drive) -> np.ndarray:
@@ -155,10 +152,15 @@ def deviations(drive: Drive) -> np.ndarray:
     return deviation(torch.tensor(drive.proposal), torch.tensor(drive.label)).numpy()
 
 
-def _action_losses(outputs: torch.Tensor, label: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    errors = _error(outputs, scaled(label["action"])).mean(dim=0)
-    return {"acceleration": errors[0], "curvature": errors[1]}
+def _action_losses(
+    outputs: torch.Tensor, target: torch.Tensor, label: Mapping[str, torch.Tensor], beta: float = 0.05
+) -> dict[str, torch.Tensor]:
+    """With a label's `caution` c, too much acceleration weighs 1 + c, and too little 1 - c."""
+    acceleration, curvature = _error(outputs, target, beta).unbind(dim=1)
+    if "caution" in label:
+        acceleration = acceleration * (1 + label["caution"] * (outputs[:, 0] - target[:, 0]).sign())
+    return {"acceleration": acceleration.mean(), "curvature": curvature.mean()}
 
 
-def _error(outputs: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
-    return functional.smooth_l1_loss(outputs, target, reduction="none", beta=0.05)
+def _error(outputs: torch.Tensor, target: torch.Tensor, beta: float = 0.05) -> torch.Tensor:
+    return functional.smooth_l1_loss(outputs, target, reduction="none", beta=beta)

@@ -22,6 +22,7 @@ from drive_il.world.weather import weather_index, weather_names
 ACCELERATION_BINS = (-1.5, -0.3, 0.3, 1.2)  # m/s²
 CURVATURE_BINS = (-0.03, 0.03)  # 1/m
 WALKER_PLACES_M = ((3.0, -2.0), (18.0, 5.0))  # from the kerb to the far side of the oncoming lane
+MOVING_SPEED = 1.5  # m/s
 WORST_DEVIATION = 2.5  # beyond this, one gets no more emphasis
 LEAST_PASS = 1 / 8  # over a block before the next is loaded; with less, loading would take most of the time
 
@@ -76,11 +77,15 @@ class Batches:
         self._weathers = [weather_index(name) for name in weather_names("train")]
 
     def __getitem__(self, number: int) -> Batch:
-        """An observation, and its labels: `action`, `path`, `pace`, and in windows `labelled`."""
+        """An observation, and its labels: `action`, `path`, `pace`, and where they apply `caution` and `labelled`."""
         self._load(number // self._turn % len(self._blocks))
         replay, views = self._replay, self._views(np.random.default_rng([self.seed, 1, number]))
         replay.show(views)
         labels = {name: replay.labels[name].clone() for name in ("action", "path", "pace")}
+        labels["action"][:, 0].clamp_(min=-self.sampling.hardest_braking)
+        if self.sampling.caution:  # not at rest, where it would teach the car never to move off
+            moving = replay.moments["speed"][views["moment"]] + views["faster"] > MOVING_SPEED
+            labels["caution"] = self.sampling.caution * torch.from_numpy(moving).to(self.device)
         if self.window > 1:
             labels["labelled"] = torch.from_numpy(replay.moments["labelled"][views["moment"]] > 0).to(
                 self.device

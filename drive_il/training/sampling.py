@@ -23,6 +23,8 @@ class Sampling:
     pedestrian_share: float = (
         0.0  # of the samples with free road ahead, in which someone is added who crosses it
     )
+    hardest_braking: float = 5.0  # m/s²: labels are cut off here
+    caution: float = 0.0  # for a moving car, too much acceleration weighs 1 + this, and too little 1 - this
     augment: bool = True  # a new training weather and colours for each sample, and photometric noise
     pool_steps: int = 1_000_000  # of driving held in memory at once
     mirror_share: float = (

@@ -132,6 +132,8 @@ LIMITS: dict[str, tuple[float, float]] = {
     "sampling.mirror_state_share": (0, 1),
     "sampling.warp_share": (0, 1),
     "sampling.pedestrian_share": (0, 1),
+    "sampling.hardest_braking": (0, 100),
+    "sampling.caution": (0, 1),
     "sampling.mirror_share": (0, 1),
     "sampling.pool_megabytes": (1, 10**6),
     "sampling.pool_steps": (1, 10**8),
