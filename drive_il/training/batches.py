@@ -77,7 +77,7 @@ class Batches:
         self._weathers = [weather_index(name) for name in weather_names("train")]
 
     def __getitem__(self, number: int) -> Batch:
-        """An observation, and its labels: `action`, `path`, `pace`, and where they apply `caution` and `labelled`."""
+        """An observation, and its labels: `action`, `path`, `pace`, and perhaps `caution` and `labelled`."""
         self._load(number // self._turn % len(self._blocks))
         replay, views = self._replay, self._views(np.random.default_rng([self.seed, 1, number]))
         replay.show(views)

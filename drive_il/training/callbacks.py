@@ -18,8 +18,8 @@ LOSS_EVERY_STEPS = 50
 
 def _is_as_good(scores: Scores, earlier: Scores) -> bool:
     if "driving_score" in scores:
-        return scores["driving_score"] >= earlier["intervals"]["driving_score"][0]
-    return scores["error"] <= earlier["intervals"]["error"][1]
+        return scores["intervals"]["driving_score"][1] >= earlier["intervals"]["driving_score"][0]
+    return scores["intervals"]["error"][0] <= earlier["intervals"]["error"][1]
 
 
 class Validation(pl.Callback):
