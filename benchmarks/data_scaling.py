@@ -1,4 +1,4 @@
-"""Time and peak memory of `drive-il convert` on Waymo Motion, at one size and at ten times that."""
+"""Time and peak memory of converting and training on Waymo Motion, at one size and at ten times that."""
 
 import argparse
 import itertools
@@ -16,6 +16,7 @@ from drive_il.scene.store import SceneStore
 
 SAMPLES = Path("../shared/data/waymo_motion/uncompressed/scenario")
 SCENES_A_SHARD = 100
+STEPS_A_SCENE = 2  # 70% of scenes are learned from, with about 750 moments each, in batches of 256
 SCENARIO_ID = b"\x2a\x10"  # field 5, of 16 bytes; the last value of a field is the one that counts
 
 
@@ -50,27 +51,34 @@ def measure(*arguments):
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_mb
 
 
-def convert(scenes, samples):
+def convert_and_train(scenes, samples):
+    """The figures of `measure` for each. Training takes one pass over the demonstrations."""
     with tempfile.TemporaryDirectory() as name:
         data, store = repeat_waymo(Path(name) / "data", scenes, samples=samples), Path(name) / "store"
-        figures = measure("convert", data, store)
+        converting = measure("convert", data, store)
         assert len(SceneStore(store)) == scenes
-        return [sum(file.stat().st_size for file in top.rglob("*")) / 1e6 for top in (data, store)], figures
+        brief = (f"steps={STEPS_A_SCENE * scenes}", "episodes=10", "validation.episodes=10")
+        return (
+            *converting,
+            *measure("train", "experiment=log_bc", f"data={store}", *brief, f"out={name}/run"),
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=250, help="at the smaller size")
+    parser.add_argument("--scenes", type=int, default=130, help="at the smaller size")
     parser.add_argument("--samples", type=Path, default=SAMPLES, help="a folder that holds training/")
     args = parser.parse_args()
-    convert(2, args.samples)  # Numba compiles once
-    print_header("scenes", "download MB", "store MB", "wall s", "CPU s", "peak MB, largest process")
+    convert_and_train(10, args.samples)  # Numba compiles once
+    print_header(
+        "scenes",
+        *(f"{command}: {figure}" for command in ("convert", "train") for figure in ("s", "CPU s", "MB")),
+    )
     rows = []
     for scenes in (args.scenes, 10 * args.scenes):
-        sizes, figures = convert(scenes, args.samples)
-        print_row(scenes, *(f"{size:.0f}" for size in sizes), *(f"{figure:.1f}" for figure in figures))
-        rows.append(figures)
-    print_row("ratio", "", "", *(f"{large / small:.2f}×" for small, large in zip(*rows, strict=True)))
+        rows.append(convert_and_train(scenes, args.samples))
+        print_row(scenes, *(f"{figure:.0f}" for figure in rows[-1]))
+    print_row("ratio", *(f"{large / small:.2f}×" for small, large in zip(*rows, strict=True)))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,12 @@ SMALL = {
 SMOKE = {**SMALL, "budget": "smoke", "episodes": 2}
 
 
+@pytest.fixture(autouse=True)
+def few_replays(monkeypatch):
+    """They take longer than these runs do, and have tests of their own."""
+    monkeypatch.setattr("drive_il.report.episodes.MAX_FAILURES", 1)
+
+
 def rollout_drives(run):
     return [drive for scene in SceneStore(run.rollouts) for drive in scene.drives]
 
@@ -36,21 +42,23 @@ def column(drives, name):
 
 def test_dagger_drives_better_than_cloning_with_as_many_labels_and_updates(tmp_path):
     """Without shifted views or noise, the demonstrations show no way back to the lane."""
-    plain = ["sampling.shift_share=0", "sampling.new_speed_share=0", "demonstrations.steering_noise=0"]
-    common = [*plain, "validation.seconds=1", "budget.episode_seconds=60", "episodes=24", "steps=600"]
-    dagger = drive_il.train(
-        *common,
-        "experiment=dagger",
-        "hours=0.25",
-        "algorithm.hours=0.25",
-        "algorithm.gate.first=0",
-        "validation.rounds=4",
-        out=tmp_path / "dagger",
+    plain = {"batch_size": 64, "shift_share": 0, "new_speed_share": 0, "pedestrian_share": 0, "caution": 0}
+    settings = {
         **SMALL,
-    )
-    cloning = drive_il.train(*common, "hours=1", "validation.rounds=1", out=tmp_path / "cloning", **SMALL)
+        "policy": "vector_mlp",
+        "traffic": "empty",
+        "demonstrations": {"traffic": ["empty"], "steering_noise": 0},
+        "sampling": plain,
+        "validation": {"traffic": "empty", "episodes": 1, "seconds": 0.1},
+        "budget": {"episode_seconds": 60},
+        "episodes": 32,
+        "steps": 800,
+    }
+    rounds = ["hours=0.25", "algorithm.hours=0.25", "algorithm.gate.first=0", "validation.rounds=4"]
+    dagger = drive_il.train(*rounds, experiment="dagger", out=tmp_path / "dagger", **settings)
+    cloning = drive_il.train("hours=1", "validation.rounds=1", out=tmp_path / "cloning", **settings)
     labels = sum(entry.seat_steps for entry in SceneStore(cloning.demonstrations).entries)
-    assert dagger.read("curves")["validation"][-1]["queries"] == pytest.approx(labels, rel=0.1)
+    assert dagger.read("curves")["validation"][-1]["queries"] < 1.05 * labels
     trips = [trips_of(entry.info for entry in SceneStore(run.episodes).entries) for run in (dagger, cloning)]
     assert mean_interval([a.driving_score - b.driving_score for a, b in zip(*trips, strict=True)])[0] > 0
 

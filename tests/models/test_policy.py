@@ -29,6 +29,44 @@ def test_a_saved_policy_acts_the_same(policy, observation, tmp_path):
     assert loaded.fingerprint() == policy.fingerprint()
 
 
+def test_a_policy_of_the_first_format_acts_the_same(policy, observation, tmp_path):
+    policy.save(tmp_path)
+    spec = json.loads((tmp_path / "policy.json").read_text())
+    first = {key: spec[key] for key in ("sensors", "encoder", "head", "pixels", "learned_in", "sha256")}
+    (tmp_path / "policy.json").write_text(json.dumps({"version": 1, **first}))
+    assert torch.equal(load_policy(tmp_path)(observation)[0], policy(observation)[0])
+
+
+def test_a_memory_stepped_frame_by_frame_is_the_one_that_learns_on_windows(observation):
+    memory = "+policy.memory={name:lstm,hidden:8,window:3,burn_in:1}"
+    policy = Policy(compose("train", ["out=unused", memory]).policy).eval()
+    state, actions = torch.randn(2, 16), []
+    for step in range(3):
+        frame = {name: values[step::3] for name, values in observation.items()}
+        action, state = policy(frame, state, torch.full((2,), step == 0))
+        actions.append(action)
+    stepped = torch.stack(actions, dim=1).flatten(0, 1).detach()
+    stepped[::3] += 1  # the burn-in has no loss
+    assert sum(policy.losses(observation, {"action": stepped}).values()) < 1e-8
+    assert not torch.allclose(policy(frame)[0], action, atol=1e-6)
+
+
+def test_caution_moves_the_best_guess_to_a_lower_quantile(policy):
+    features, seen = torch.ones(100, policy.features), {"command": torch.zeros(100, dtype=torch.long)}
+    label = {"action": torch.stack([-8.0 * (torch.arange(100) < 40), torch.zeros(100)], dim=1)}
+    label["action"][40:, 0] = 2
+
+    def pull(caution):
+        """Up, where 40% of like moments need the brake."""
+        policy.zero_grad()
+        policy.head.losses(features, seen, {**label, "caution": torch.full((100,), caution)})[
+            "acceleration"
+        ].backward()
+        return -policy.head.bias.grad[0, 0, 0].item()
+
+    assert (pull(0.0), pull(0.4)) == pytest.approx((0.6 - 0.4, 0.6 * 0.6 - 0.4 * 1.4), abs=1e-4)
+
+
 def test_only_the_commanded_branch_learns(policy, observation):
     observation["command"][:] = 2
     label = {"action": torch.ones(6, 2), "path": torch.ones(6, 8, 2), "pace": torch.ones(6, 3)}
