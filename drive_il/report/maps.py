@@ -15,11 +15,13 @@ from drive_il.report.words import DRIVER_COLOUR, INFRACTIONS
 from drive_il.scene.drawing import GROUND, draw_map
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.store import SceneStore
+from drive_il.world.scenery import is_logged
 
 MAX_TOWNS = 8
 MAX_PATHS = 100  # over all towns: each costs the read of a scene
 OVERVIEW_PX = 1300
 DPI = 200
+SURROUNDINGS_M = 40.0
 BACKDROP_PX_PER_M = 10
 MAX_BACKDROP_PX = 1600
 
@@ -32,6 +34,7 @@ class TownPainter:
         self._canvas = FigureCanvasAgg(self._figure)
         self._axes = self._figure.add_axes((0, 0, 1, 1))
         draw_map(self._axes, road_map)
+        self._is_logged = is_logged(road_map)
         for signals in self._axes.get_legend_handles_labels()[0]:
             signals.remove()  # they would pass for infractions, or for green lights
         self._axes.set_axis_off()
@@ -43,9 +46,12 @@ class TownPainter:
         return self._paint(low, high, min(BACKDROP_PX_PER_M, MAX_BACKDROP_PX / (high - low).max()))
 
     def overview(self, paths: Sequence[np.ndarray], events: Sequence[Any]) -> str:
-        """The whole map, faded, under (points, 2) paths and infractions' markers."""
+        """The map, faded, under (points, 2) paths and infractions' markers."""
         axes = self._axes
         places = np.concatenate([self._corners, *paths])
+        if self._is_logged:  # a log's map may be a whole city
+            places = np.concatenate([*paths, *([[event["x"], event["y"]]] for event in events)])
+            places = np.concatenate([places - SURROUNDINGS_M, places + SURROUNDINGS_M])
         low, high = places.min(axis=0), places.max(axis=0)
         margin = np.maximum(0.02 * (high - low).max(), ((high - low).max() / 2 - (high - low)) / 2)
         added: list[Any] = [

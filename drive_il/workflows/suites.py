@@ -65,7 +65,8 @@ def _portions(
     entries: list[Entry], split: str, learned_in: Mapping[str, str], fingerprint: str
 ) -> tuple[list[Portion], list[str]]:
     """What to drive, and caveats."""
-    splits, portions, notes = split_scenes(entries), [], []
+    splits, notes = split_scenes(entries), []
+    portions: list[Portion] = []
     for source in dict.fromkeys(entry.source for entry in entries):
         own = [index for index, entry in enumerate(entries) if entry.source == source]
         official, prefix = official_test(entries, own), f"logs/{source}/"

@@ -40,27 +40,28 @@ def column(drives, name):
     return np.concatenate([getattr(drive, name) for drive in drives])
 
 
-def test_dagger_drives_better_than_cloning_with_as_many_labels_and_updates(tmp_path):
-    """Without shifted views or noise, the demonstrations show no way back to the lane."""
-    plain = {"batch_size": 64, "shift_share": 0, "new_speed_share": 0, "pedestrian_share": 0, "caution": 0}
+def test_dagger_learns_what_the_demonstrations_never_show(tmp_path):
+    """They are the first second of each drive, and so hold no bend and no need to stop speeding up."""
+    starts = {"traffic": ["empty"], "seconds": 1}
+    store = drive_il.collect(
+        train_towns="Generated0", hours=0.05, demonstrations=starts, out=tmp_path / "starts"
+    )
     settings = {
         **SMALL,
-        "policy": "vector_mlp",
+        "data": store.path,
         "traffic": "empty",
-        "demonstrations": {"traffic": ["empty"], "steering_noise": 0},
-        "sampling": plain,
-        "validation": {"traffic": "empty", "episodes": 1, "seconds": 0.1},
-        "budget": {"episode_seconds": 60},
-        "episodes": 32,
-        "steps": 800,
+        "demonstrations": {"traffic": ["empty"]},
+        "sampling": {"batch_size": 32, "shift_share": 0, "new_speed_share": 0, "pedestrian_share": 0},
+        "validation": {"traffic": "empty", "episodes": 1, "seconds": 0.1, "rounds": 3},
+        "budget": {"episode_seconds": 50},
+        "episodes": 16,
+        "steps": 600,
     }
-    rounds = ["hours=0.25", "algorithm.hours=0.25", "algorithm.gate.first=0", "validation.rounds=4"]
-    dagger = drive_il.train(*rounds, experiment="dagger", out=tmp_path / "dagger", **settings)
-    cloning = drive_il.train("hours=1", "validation.rounds=1", out=tmp_path / "cloning", **settings)
-    labels = sum(entry.seat_steps for entry in SceneStore(cloning.demonstrations).entries)
-    assert dagger.read("curves")["validation"][-1]["queries"] < 1.05 * labels
+    rollouts = ["algorithm.hours=0.4", "algorithm.gate.first=0"]
+    dagger = drive_il.train(*rollouts, experiment="dagger", out=tmp_path / "dagger", **settings)
+    cloning = drive_il.train(out=tmp_path / "cloning", **settings)
     trips = [trips_of(entry.info for entry in SceneStore(run.episodes).entries) for run in (dagger, cloning)]
-    assert mean_interval([a.driving_score - b.driving_score for a, b in zip(*trips, strict=True)])[0] > 0
+    assert mean_interval([a.driving_score - b.driving_score for a, b in zip(*trips, strict=True)])[0] > 5
 
 
 def test_rollouts_hold_who_drove_and_what_each_would_have_done(tmp_path):

@@ -160,7 +160,7 @@ def test_waiting_at_lights_or_hesitating_is_not_standing_still(standing, stalled
 
 
 def test_a_damaged_run_leaves_the_old_report(run, copy):
-    next(copy.episodes.glob("scenes-*")).write_bytes(b"cut")
+    next(copy.episodes.glob("records-*")).write_bytes(b"cut")
     with pytest.raises(UserError, match="damaged"):
         write_report(copy)
     assert copy.report.read_bytes() == run.report.read_bytes()
