@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from drive_il.evaluation.open_loop import FUTURE_TIMES_S, held_path
+from drive_il.evaluation.open_loop import FUTURE_TIMES_S, HORIZON_S, held_path
 from drive_il.evaluation.scores import LogTrip, mean_interval, share_interval, trips_of
 from drive_il.scene.geometry import wrap
 from drive_il.scene.scene import STEP_S, Scene
@@ -42,7 +42,7 @@ def closed_loop_likeness(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]
 
 def open_loop_errors(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]) -> dict[str, Any]:
     """Likewise, from recordings of episodes pinned to their logs. ADE and FDE hold each action for 3 s."""
-    rows, horizon = [], round(FUTURE_TIMES_S[-1] / STEP_S)
+    rows, horizon = [], round(HORIZON_S / STEP_S)
     limits = (-MAX_BRAKING, -MAX_CURVATURE), (MAX_ACCELERATION, MAX_CURVATURE)
     for episode, scene in zip(episodes, scenes, strict=True):
         human, action = episode.source.rows_of(episode.stints[0]), scene.drives[0].action.clip(*limits)

@@ -1,7 +1,6 @@
 """Training batches, rendered on the spot from stored scenes."""
 
 import functools
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -10,6 +9,7 @@ import torch
 
 from drive_il.errors import UserError
 from drive_il.models.heads import deviations
+from drive_il.progress import tell
 from drive_il.scene.scene import PATH_DISTANCES_M, STEP_S, Drive, Scene
 from drive_il.scene.store import SceneStore
 from drive_il.sensors.rig import Rig
@@ -71,7 +71,7 @@ class Batches:
         one_pass = steps // (len(self._blocks) * sampling.batch_size * window)
         self._turn = max(1, int(np.clip(total // len(self._blocks), LEAST_PASS * one_pass, one_pass)))
         if (share := -(-total // self._turn) / len(self._blocks)) < 1:
-            print(f"{total} steps reach about {share:.0%} of the training scenes.", file=sys.stderr)
+            tell(f"{total} steps reach about {share:.0%} of the training scenes.")
         self._loaded = -1
         self._mirrored = round(sampling.mirror_state_share * sampling.batch_size) * is_state(self.rig)
         self._weathers = [weather_index(name) for name in weather_names("train")]

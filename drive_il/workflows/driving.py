@@ -49,7 +49,8 @@ class DrivingCourse:
         self.mixed = [Data(source.data, data) for source in config.mix]
         self.in_towns = data is None or data.in_towns
         self.road_maps = training_towns(config) if data is None else data.road_maps
-        self.learned_in = names_by_key(self.road_maps)
+        train_towns = names_by_key(self.road_maps)
+        self.learned_in = dict(train_towns)
         for source in filter(None, [data, *self.mixed]):
             self.learned_in |= source.learned_in
         self.shares = share_out(config.sampling.batch_size, [1.0, *(source.weight for source in config.mix)])
@@ -69,7 +70,7 @@ class DrivingCourse:
         )
         self.episodes: Sequence[Episode] = [*self.demonstrations, *self.validation, *self.suite.episodes]
         self.inputs: dict[str, Any] = {
-            "train_towns": names_by_key(self.road_maps),
+            "train_towns": train_towns,
             "test_towns": towns_of(self.suite),
             "data": data and data.fingerprint,
             "mix": [
