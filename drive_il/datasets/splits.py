@@ -30,11 +30,15 @@ def split_scenes(entries: Sequence[Entry]) -> dict[str, list[Portion]]:
     """The portions under each of SPLITS, each source by itself.
 
     A source's official validation split is our test, since official test splits withhold what happened.
+    A scene with `info["exact_split"]` goes whole to the split that it names.
     """
     by_source = defaultdict(list)
-    for index, entry in enumerate(entries):
-        by_source[entry.source].append(index)
     portions: dict[str, list[Portion]] = {name: [] for name in SPLITS}
+    for index, entry in enumerate(entries):
+        if split := _exact_split(entry):
+            portions[split].append(Portion(index))
+        else:
+            by_source[entry.source].append(index)
     for indices in by_source.values():
         shares = _SHARES
         if any(entries[index].split == "train" for index in indices):
@@ -68,8 +72,14 @@ def official_test(entries: Sequence[Entry], indices: Sequence[int]) -> list[int]
     indices = [
         index for index in indices if not entries[index].track_rows or entries[index].steps >= FUTURE_STEPS
     ]
+    if exact := [index for index in indices if _exact_split(entries[index]) == "test"]:
+        return exact
     held_out = ([index for index in indices if entries[index].split == name] for name in SPLITS[1:])
     return next(filter(None, held_out), [])
+
+
+def _exact_split(entry: Entry) -> str | None:
+    return entry.split if entry.info.get("exact_split") else None
 
 
 def _lot(scene_id: str) -> float:

@@ -6,22 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import torch
 
 from drive_il.datasets.splits import Portion
 from drive_il.errors import UserError
 from drive_il.evaluation.suites import Suite
 from drive_il.scene.scene import STEP_S
 from drive_il.scene.store import SceneStore
-from drive_il.sim.driver import ConstantVelocity
 from drive_il.sim.logs.episode import LogEpisode
 from drive_il.sim.logs.log import LEAST_DISTANCE_M, Log
+from drive_il.sim.logs.reel import Reel
 from drive_il.sim.logs.simulator import LogSimulator
-from drive_il.sim.play import batches
-from drive_il.sim.rollout import rollout
 from drive_il.world.referee import Infraction
 
 HISTORY_STEPS = 10  # of a track go by before its seat is taken, as in Waymo's own benchmarks
 SHORTEST_STEPS = 40
+JUDGED_AT_ONCE = 512
 _FAULTS = [kind for kind in Infraction if kind.name.startswith("COLLISIONS")]
 
 
@@ -60,18 +60,22 @@ def log_suite(
         ) - len(waiting)
         while len(waiting) and (room := wanted - len(episodes)):
             candidates = [LogEpisode.of(log, stint[None], reacting) for stint in waiting[:room]]
-            episodes += _cleanly_logged(candidates, left_out)
+            episodes += cleanly_logged(candidates, left_out)
             waiting = waiting[room:]
     if not episodes:
-        causes = ", ".join(f"{cause.replace('_', ' ')} {number}" for cause, number in (+left_out).items())
-        raise NothingToDriveError(
-            f"Of {len(store)} scenes, the {len(portions)} in the split to be driven have no vehicle that is "
-            f"seen well for {(HISTORY_STEPS + SHORTEST_STEPS) * STEP_S:g} s, moves, and neither overlaps "
-            f"another nor leaves the road. Left out: {causes or 'none'}."
-        )
+        raise nothing_to_drive(store, portions, left_out)
     sources = ", ".join(dict.fromkeys(episode.condition for episode in episodes))
     title = f"Logs of {sources}, others {'reacting' if reacting else 'replayed'}"
     return LogSuite(title, episodes, _caveats(episodes, left_out), store.fingerprint(), left_out=left_out)
+
+
+def nothing_to_drive(store: SceneStore, portions: Sequence[Portion], left_out: Counter[str]) -> UserError:
+    causes = ", ".join(f"{cause.replace('_', ' ')} {number}" for cause, number in (+left_out).items())
+    return NothingToDriveError(
+        f"Of {len(store)} scenes, the {len(portions)} in the split to be driven have no vehicle that is "
+        f"seen well for {(HISTORY_STEPS + SHORTEST_STEPS) * STEP_S:g} s, moves, and neither overlaps "
+        f"another nor leaves the road. Left out: {causes or 'none'}."
+    )
 
 
 def _excerpts(log: Log, stints: np.ndarray, most_steps: int) -> np.ndarray:
@@ -92,12 +96,16 @@ def pinned(episodes: Sequence[LogEpisode]) -> list[LogEpisode]:
     return [replace(episode, pinned=True, reacting=False) for episode in episodes]
 
 
-def _cleanly_logged(episodes: list[LogEpisode], left_out: Counter[str]) -> list[LogEpisode]:
-    """Those in which the logged track itself would not fail."""
-    counts = []
-    for batch in batches(pinned(episodes)):
-        simulator = LogSimulator(batch)
-        rollout(simulator, ConstantVelocity(), batch)
+def cleanly_logged(episodes: list[LogEpisode], left_out: Counter[str]) -> list[LogEpisode]:
+    """Those in which the logged track itself would not fail. Each has one seat."""
+    counts, reel = [], Reel(episode.source for episode in episodes)
+    along = [replace(episode, pinned=True, reacting=False, reel=reel) for episode in episodes]
+    for first in range(0, len(along), JUDGED_AT_ONCE):
+        batch = along[first : first + JUDGED_AT_ONCE]
+        simulator, idle = LogSimulator(batch), torch.zeros((len(batch), 2))
+        simulator.reset(batch)
+        while simulator.world.seats["active"].any():
+            simulator.step(idle)
         counts.append(simulator.verdicts()[0]["counts"])
     faults = np.concatenate(counts)
     overlap, off_road = faults[:, _FAULTS].any(axis=1), faults[:, Infraction.OFF_ROAD] > 0

@@ -81,7 +81,7 @@ class LogTrip(Trip):
 
     @property
     def route_completion(self) -> float:
-        return min(self.progress_m / self.route_length_m, 1.0)
+        return 1.0 if self.progress_m >= self.route_length_m else self.progress_m / self.route_length_m
 
     @property
     def at_fault(self) -> bool:

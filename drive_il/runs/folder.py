@@ -46,6 +46,11 @@ class Run:
         return Run(self.path / "teacher")
 
     @property
+    def clone(self) -> "Run":
+        """Of the cloned policy that training started from, or is compared with."""
+        return Run(self.path / "clone")
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / "last.ckpt"
 

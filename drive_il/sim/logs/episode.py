@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from drive_il.sim.logs.log import Log
+from drive_il.sim.logs.reel import Reel
 from drive_il.sim.logs.routes import Guide, guides_of
 from drive_il.sim.protocol import Episode
 
@@ -18,15 +19,21 @@ class LogEpisode(Episode):
     guides: tuple[Guide, ...]
     reacting: bool = False  # other vehicles brake for those who have left their logs
     pinned: bool = False  # the seats' cars stay on their tracks, whatever their drivers do
+    newcomers: bool = True  # those whose logs begin after its first step take part
+    reel: Reel | None = None  # that holds its log, if many episodes share one
     route_length: float = 0.0  # nothing is asked of the routes: they are the humans'
     route_turns: int = 0
 
     @classmethod
     def of(cls, log: Log, stints: np.ndarray, reacting: bool = False) -> "LogEpisode":
+        guides = guides_of(log.scene.road_map, [log.rows_of(stint) for stint in stints])
+        return cls.guided(log, stints, tuple(guides), reacting=reacting)
+
+    @classmethod
+    def guided(cls, log: Log, stints: np.ndarray, guides: tuple[Guide, ...], **rules: Any) -> "LogEpisode":
         scene = log.scene
-        guides = tuple(guides_of(scene.road_map, [log.rows_of(stint) for stint in stints]))
-        common: dict[str, Any] = {"weather": scene.weather, "condition": scene.source, "seats": len(stints)}
-        return cls(scene.road_map, 0, **common, source=log, stints=stints, guides=guides, reacting=reacting)
+        rules |= {"weather": scene.weather, "condition": scene.source, "seats": len(stints)}
+        return cls(scene.road_map, 0, source=log, stints=stints, guides=guides, **rules)
 
     @property
     def first_step(self) -> int:
@@ -36,8 +43,11 @@ class LogEpisode(Episode):
     def cast(self) -> np.ndarray:
         """(agents,) the span in each slot: those with seats, and then all others that the episode sees."""
         _, first, count = self.source.motion.spans.T
-        seen = (first < self.first_step + self.stints["steps"].max()) & (first + count > self.first_step)
-        return np.concatenate([self.stints["span"], np.setdiff1d(np.flatnonzero(seen), self.stints["span"])])
+        start, seated = self.first_step, self.stints["span"]
+        entering = max(self.stints["steps"].tolist()) if self.newcomers else 1
+        seen = (first < start + entering) & (first + count > start)
+        seen[seated] = False
+        return np.concatenate([seated, seen.nonzero()[0]])
 
     @property
     def agents(self) -> int:

@@ -1,10 +1,14 @@
 """A logged scene made ready to learn from and to drive in: smooth motion, and who is fit to be the ego."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from drive_il.compute.table import record
+from drive_il.errors import UserError
 from drive_il.scene.geometry import count_off
 from drive_il.scene.scene import AgentKind, Scene
+from drive_il.sim.logs.open_ends import with_open_ends
 from drive_il.world.motion import motion_of
 
 i32 = np.int32
@@ -20,21 +24,20 @@ STINT = record(agent=i32, span=i32, first_step=i32, steps=i32, first_row=i32)
 class Log:
     def __init__(self, scene: Scene) -> None:
         assert scene.tracks is not None
-        self.scene, self.tracks = scene, scene.tracks
+        self.scene, self.tracks = replace(scene, road_map=with_open_ends(scene.road_map)), scene.tracks
+        self._drivers = self._find_drivers()
         self.motion = motion_of(scene.tracks, scene.smoothing_s)
         self.stints = self._find_stints()
 
     @property
     def moving_vehicles(self) -> int:
-        """How many cars and trucks end a span far from where they began it, however poorly they were seen."""
+        """How many drivers end a span far from where they began it, however poorly they were seen."""
         (agent, _, count), first, rows = self.motion.spans.T, self.motion.first_rows, self.motion.rows
         moved = (
             np.hypot(*(rows[axis][first + count - 1] - rows[axis][first] for axis in "xy"))
             >= LEAST_DISTANCE_M
         )
-        return len(
-            np.union1d(agent[moved & np.isin(self.tracks.kind[agent], _VEHICLES)], self.stints["agent"])
-        )
+        return len(np.union1d(agent[moved & self._drivers[agent]], self.stints["agent"]))
 
     def rows_of(self, stint: np.void) -> np.ndarray:
         return self.motion.rows[stint["first_row"] : stint["first_row"] + stint["steps"]]
@@ -47,10 +50,20 @@ class Log:
             np.isin(stints["agent"], drivers[round(start * len(drivers)) : round(end * len(drivers))])
         ]
 
+    def _find_drivers(self) -> np.ndarray:
+        """(agents,) bool: cars and trucks, and of those only the ones that `info["drivers"]` may name."""
+        named = self.scene.info.get("drivers", self.tracks.ids)
+        if not (isinstance(named, list | tuple) and set(map(repr, named)) <= set(map(repr, self.tracks.ids))):
+            raise UserError(f"The scene {self.scene.id}: info['drivers'] is not a list of its tracks' ids.")
+        allowed = set(named)
+        return np.isin(self.tracks.kind, _VEHICLES) & np.array(
+            [id in allowed for id in self.tracks.ids], bool
+        )
+
     def _find_stints(self) -> np.ndarray:
         spans, rows = self.motion.spans, self.motion.rows
         span, rank = count_off(spans[:, 2])
-        fit = (rows["sound"] > 0) & np.isin(self.tracks.kind, _VEHICLES)[spans[span, 0]]
+        fit = (rows["sound"] > 0) & self._drivers[spans[span, 0]]
         first = np.flatnonzero((rank == 0) | (fit != np.roll(fit, 1)))
         steps = np.diff(first, append=len(rows))
         distance = rows["distance"][first + steps - 1] - rows["distance"][first]

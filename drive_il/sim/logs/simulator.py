@@ -1,6 +1,7 @@
 """The embedded Simulator, for episodes in logs."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,16 +10,29 @@ from drive_il.compute.device import CPU
 from drive_il.compute.kernel import views
 from drive_il.compute.table import Table
 from drive_il.drivers.expert import LABEL
+from drive_il.scene.geometry import count_off
 from drive_il.scene.scene import Control
 from drive_il.sim.logs.episode import LogEpisode
+from drive_il.sim.logs.reel import Reel, as_bytes, joined, starts_of
 from drive_il.sim.logs.step import ACTOR, FRESH, PLAY, Logs, Seats, State, step_log
 from drive_il.sim.protocol import Episode, StepResult
 from drive_il.world.log_referee import MAX_CONTACTS, borders_of
 from drive_il.world.referee import EVENT, MAX_EVENTS, TRIP
-from drive_il.world.roads import FAR
 from drive_il.world.routes import LEG, Route
 from drive_il.world.state import BODY, SEAT, SETTING, World
 from drive_il.world.weather import WEATHERS, weather_index
+
+_NO_LEGS = np.zeros(0, LEG)
+
+
+class _Seating(NamedTuple):
+    """Of the episodes that begin together."""
+
+    worlds: np.ndarray  # (episodes,)
+    episode: np.ndarray  # (seats,)
+    agent: np.ndarray  # (seats,) in its world
+    stints: np.ndarray  # (seats,) STINT, with the reel's rows
+    first_step: np.ndarray  # (episodes,)
 
 
 class LogSimulator:
@@ -48,24 +62,14 @@ class LogSimulator:
         self._views = views(self._tables, device)
 
     def _join(self, episodes: Sequence[LogEpisode]) -> Logs:
-        logs, device = list(dict.fromkeys(episode.source for episode in episodes)), self.world.device
-        rows = [log.motion.rows for log in logs]
-        lights = [
-            np.zeros(0, np.int8) if log.scene.lights is None else log.scene.lights.ravel() for log in logs
-        ]
+        shared, device = {episode.reel for episode in episodes}, self.world.device
+        self._reel = (len(shared) == 1 and shared.pop()) or Reel(episode.source for episode in episodes)
         guides = {id(guide): guide for episode in episodes for guide in episode.guides}
         lines, commands = zip(*guides.values(), strict=True)
-        self._first_row, self._first_light = (
-            dict(zip(logs, _starts(parts), strict=True)) for parts in (rows, lights)
-        )
-        self._first_point = dict(zip(guides, _starts(lines), strict=True))
-        self.world.routes = torch.from_numpy(np.concatenate(lines)[:, :2].copy()).to(device)
-        return Logs(
-            Table(np.concatenate(rows, dtype=rows[0].dtype), device),
-            torch.from_numpy(np.concatenate([*lights, np.zeros(1, np.int8)])).to(device),
-            self.world.routes,
-            torch.from_numpy(np.concatenate(commands)).to(device),
-        )
+        self._first_point = dict(zip(guides, starts_of(map(len, lines)), strict=True))
+        self.world.routes = torch.from_numpy(np.concatenate(lines))[:, :2].contiguous().to(device)
+        commands_joined = torch.from_numpy(np.concatenate(commands)).to(device)
+        return Logs(*self._reel.on(device), self.world.routes, commands_joined)
 
     def reset(
         self,
@@ -73,11 +77,20 @@ class LogSimulator:
         control: Control = Control.POLICY,
         worlds: Sequence[int] | None = None,
     ) -> None:
-        for world, episode in zip(range(len(episodes)) if worlds is None else worlds, episodes, strict=True):
-            assert isinstance(episode, LogEpisode)
-            self._cast(world, episode, control)
-            self._take_seats(world, episode)
-            self._set_going(world, episode)
+        own = [episode for episode in episodes if isinstance(episode, LogEpisode)]
+        chosen = np.arange(len(own)) if worlds is None else np.array(worlds, int)
+        assert len(own) == len(episodes) == len(chosen)
+        if not own:
+            return
+        first_span, first_row, first_light = np.array([self._reel.firsts[one.source] for one in own]).T
+        stints, counts = joined([one.stints for one in own]), np.array([one.seats for one in own])
+        stints["first_row"] += np.repeat(first_row, counts)
+        seating = _Seating(
+            chosen, *count_off(counts), stints, stints["first_step"][np.cumsum(counts) - counts]
+        )
+        self._cast(own, seating, first_span, control)
+        self._take_seats(own, seating)
+        self._set_going(own, seating, first_light)
         self._launch(moving=False)
 
     def step(self, actions: torch.Tensor) -> StepResult:
@@ -93,58 +106,62 @@ class LogSimulator:
         worlds, agents = self.world.bodies.shape
         step_log.run(worlds, self.world.device, (*self._views, moving), item_us=0.03 * agents + 1)
 
-    def _cast(self, world: int, episode: LogEpisode, control: Control) -> None:
-        log, stints, seated = episode.source, episode.stints, slice(episode.seats)
-        (agent, first, count), first_row = (
-            log.motion.spans[episode.cast].T,
-            log.motion.first_rows[episode.cast],
-        )
-        bodies, actors = np.zeros(episode.agents, BODY), np.zeros(episode.agents, ACTOR)
-        bodies["length"], bodies["width"], bodies["height"] = log.tracks.size[agent].T
-        bodies["look"], bodies["control"], bodies["control"][seated] = (
-            log.tracks.look[agent],
-            Control.LOG,
-            control,
-        )
-        actors["rows"] = np.stack([first_row, first_row + count], axis=1) + self._first_row[log]
-        actors["entry"], actors["kind"] = first - episode.first_step, log.tracks.kind[agent]
-        actors["next_speed"], actors["seat"] = FAR, -1
-        actors["seat"][seated] = world * self.seats_per_world + np.arange(episode.seats)
-        actors["start"][seated] = log.motion.rows["distance"][stints["first_row"]]
+    def _cast(
+        self, episodes: list[LogEpisode], seating: _Seating, first_span: np.ndarray, control: Control
+    ) -> None:
+        casts, reel, stints = [episode.cast for episode in episodes], self._reel, seating.stints
+        owner, slot = count_off(np.array([len(cast) for cast in casts]))
+        spans, shape = np.concatenate(casts) + first_span[owner], (len(casts), self.world.bodies.shape[1])
+        bodies, actors = np.zeros(shape, BODY), np.zeros(shape, ACTOR)
+        for records, blanks in ((bodies, reel.bodies), (actors, reel.actors)):
+            as_bytes(records)[owner * shape[1] + slot] = as_bytes(blanks)[spans]
+        actors["entry"] -= seating.first_step[:, None]
+        seated = seating.episode, seating.agent
+        bodies["control"][seated] = control
+        actors["seat"][seated] = seating.worlds[seating.episode] * self.seats_per_world + seating.agent
+        actors["start"][seated] = reel.rows["distance"][stints["first_row"]]
         actors["end"][seated] = stints["steps"] - 1
-        self.world.bodies.bytes[world] = 0
-        self.world.bodies.write((world, slice(episode.agents)), bodies)
-        self._state.actors.write((world, slice(episode.agents)), actors)
+        self.world.bodies.write(seating.worlds, bodies)
+        self._state.actors.write(seating.worlds, actors)
 
-    def _take_seats(self, world: int, episode: LogEpisode) -> None:
-        count = self.seats_per_world
-        rows = slice(world * count, (world + 1) * count)
-        seats, trips = np.zeros(count, SEAT), np.zeros(count, TRIP)
-        seats["world"], trips["step_limit"], self.routes[rows] = world, episode.step_limit, [None] * count
-        for agent, (stint, guide) in enumerate(zip(episode.stints, episode.guides, strict=True)):
-            first, last = episode.source.rows_of(stint)[[0, -1]]
-            length, first_point = float(last["distance"] - first["distance"]), self._first_point[id(guide)]
-            seats["agent"][agent], seats["active"][agent] = agent, 1
-            seats["route"][agent] = first_point, first_point + len(guide.line)
-            trips["route_length"][agent], trips["goal"][agent] = length, (last["x"], last["y"])
-            self.routes[rows.start + agent] = Route(np.zeros(0, LEG), length, guide.line)
-        self.world.seats.write(rows, seats)
-        self._seats.trips.write(rows, trips)
-        self._seats.contacts[rows] = 0
+    def _take_seats(self, episodes: list[LogEpisode], seating: _Seating) -> None:
+        shape, seated = (len(episodes), self.seats_per_world), (seating.episode, seating.agent)
+        numbers = seating.worlds[:, None] * shape[1] + np.arange(shape[1])
+        rows, first = self._reel.rows, seating.stints["first_row"]
+        last, guides = (
+            first + seating.stints["steps"] - 1,
+            [g for episode in episodes for g in episode.guides],
+        )
+        lengths = rows["distance"][last] - rows["distance"][first]
+        seats, trips = np.zeros(shape, SEAT), np.zeros(shape, TRIP)
+        seats["world"] = seating.worlds[:, None]
+        seats["agent"][seated], seats["active"][seated] = seating.agent, 1
+        points = np.array([(self._first_point[id(guide)], len(guide.line)) for guide in guides])
+        seats["route"][seated] = points.cumsum(axis=1)
+        trips["step_limit"] = np.array([episode.step_limit for episode in episodes])[:, None]
+        trips["route_length"][seated] = lengths
+        trips["goal"][seated] = np.stack([rows["x"][last], rows["y"][last]], axis=1)
+        for number in numbers.ravel().tolist():
+            self.routes[number] = None
+        for number, length, guide in zip(numbers[seated].tolist(), lengths.tolist(), guides, strict=True):
+            self.routes[number] = Route(_NO_LEGS, length, guide.line)
+        self.world.seats.write(numbers, seats)
+        self._seats.trips.write(numbers, trips)
+        self._seats.contacts[numbers] = 0
 
-    def _set_going(self, world: int, episode: LogEpisode) -> None:
-        scene, setting, play = episode.source.scene, np.zeros(1, SETTING), np.zeros(1, PLAY)
-        setting["map"], setting["active"] = self.world.road_maps.index(episode.road_map), FRESH
-        setting["weather"], setting["appearance"] = weather_index(episode.weather), scene.appearance_seed
-        setting["grip"] = WEATHERS[weather_index(episode.weather)].grip
-        setting["agents"], setting["seats"] = episode.agents, episode.seats
-        play["signals"] = signals = 0 if scene.lights is None else scene.lights.shape[1]
-        play["lights"] = self._first_light[episode.source] + episode.first_step * signals
-        play["reacting"], play["pinned"] = episode.reacting, episode.pinned
-        self.world.lights[world] = 0
-        self.world.settings.write([world], setting)
-        self._state.plays.write([world], play)
-
-
-def _starts(parts: Sequence[np.ndarray]) -> list[int]:
-    return np.cumsum([0, *map(len, parts)])[:-1].tolist()
+    def _set_going(self, episodes: list[LogEpisode], seating: _Seating, first_light: np.ndarray) -> None:
+        settings, plays = np.zeros(len(episodes), SETTING), np.zeros(len(episodes), PLAY)
+        scenes = [episode.source.scene for episode in episodes]
+        maps = {road_map: index for index, road_map in enumerate(self.world.road_maps)}
+        weathers = [weather_index(episode.weather) for episode in episodes]
+        settings["map"], settings["active"] = [maps[episode.road_map] for episode in episodes], FRESH
+        settings["weather"], settings["grip"] = weathers, [WEATHERS[index].grip for index in weathers]
+        settings["appearance"] = [scene.appearance_seed for scene in scenes]
+        for records, names in ((settings, ("agents", "seats")), (plays, ("reacting", "pinned"))):
+            for name in names:
+                records[name] = [getattr(episode, name) for episode in episodes]
+        plays["signals"] = [0 if scene.lights is None else scene.lights.shape[1] for scene in scenes]
+        plays["lights"] = first_light + seating.first_step.astype(np.int64) * plays["signals"]
+        self.world.lights[seating.worlds] = 0
+        self.world.settings.write(seating.worlds, settings)
+        self._state.plays.write(seating.worlds, plays)

@@ -1,0 +1,109 @@
+"""A plug-in source for the table of re-extracted I-80 pairs: a leader and its follower make a scene.
+
+    drive-il train experiment=gail_ngsim plugins=benchmarks/pairs_source.py out=runs/pairs \
+      data=../shared/data/ngsim/car_following/i80_reextracted_pairs.csv.gz
+
+All pairs share one straight lane. Only the follower is a driver, since the table lacks the leader's leader.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+from drive_il.datasets.ngsim.network import Lane, Network
+from drive_il.datasets.ngsim.sites import LANE_WIDTH_M
+from drive_il.datasets.source import Options, Part
+from drive_il.datasets.tables import Block, find_tables, open_table
+from drive_il.registry import register
+from drive_il.scene.roadmap import MarkingKind, RoadMap
+from drive_il.scene.scene import SPLITS, STEP_S, AgentKind, Scene, Tracks
+
+TEXTS = ("pair", "period", "follower_id", "leader_id")
+NUMBERS = (
+    "t_s", "follower_front_m", "follower_speed_mps", "leader_front_m", "leader_speed_mps", "leader_length_m",
+)  # fmt: skip
+SPLIT_AT = (0.65, 0.8)  # shares of a period's pairs, in their order of entry
+FOLLOWER_LENGTH_M = 4.5  # the table has none; gaps do not depend on it
+TRUCK_LENGTH_M = 7.5
+BEFORE_M, BEYOND_M = 50.0, 500.0  # of road, outside what the pairs cover
+
+Columns = dict[str, np.ndarray]
+
+
+@register("source", "ngsim_pairs")
+class Pairs:
+    description = "a table of NGSIM's car-following pairs"
+    rank = 0
+    has_cameras = False
+
+    def find(self, files: Sequence[Path]) -> list[Part]:
+        return find_tables(files, lambda table: all(map(table.has, TEXTS + NUMBERS)), TEXTS + NUMBERS)
+
+    def read(self, part: Part, options: Options) -> Iterator[Scene]:
+        table = open_table(part, TEXTS + NUMBERS)
+        at = {name: column for name in TEXTS + NUMBERS if (column := table.column(name)) is not None}
+        block = table.whole(at.values())
+        columns = {name: np.array(block.texts(at[name])) for name in TEXTS}
+        columns |= {name: block.numbers(at[name]) for name in NUMBERS}
+        starts = _starts(block, at, columns)
+        road = _road(columns["follower_front_m"].min() - BEFORE_M, columns["leader_front_m"].max() + BEYOND_M)
+        splits = _splits({name: values[starts] for name, values in columns.items()})
+        for first, end, split in zip(starts, [*starts[1:], None], splits, strict=True):
+            yield _scene({name: values[first:end] for name, values in columns.items()}, road, split)
+
+
+def _starts(block: Block, at: dict[str, int], columns: Columns) -> np.ndarray:
+    """(pairs,) the first row of each."""
+    begins = np.append(True, columns["pair"][1:] != columns["pair"][:-1])
+    in_step = np.abs(np.diff(columns["t_s"], prepend=0) - STEP_S) < 1e-3
+    block.require(begins | in_step, at["t_s"], f"is not {STEP_S} s after the row before")
+    block.require(columns["leader_length_m"] > 0, at["leader_length_m"], "is not positive")
+    return np.flatnonzero(begins)
+
+
+def _splits(pairs: Columns) -> list[str]:
+    """Pairs that share a vehicle go together, by the entry of the first of them."""
+    count = len(pairs["pair"])
+    names = [np.char.add(np.char.add(pairs["period"], "/"), pairs[f"{r}_id"]) for r in ("follower", "leader")]
+    follower, leader = np.unique(np.concatenate(names), return_inverse=True)[1].reshape(2, count)
+    links = coo_matrix((np.ones(count), (follower, leader)), shape=(2 * count, 2 * count))
+    chain = connected_components(links, directed=False)[1][follower]
+    entry = np.full(2 * count, np.inf)
+    np.minimum.at(entry, chain, pairs["t_s"])
+    number = np.zeros(count, int)
+    for period in np.unique(pairs["period"]):
+        own = pairs["period"] == period
+        number[own] = np.searchsorted(np.quantile(entry[chain[own]], SPLIT_AT), entry[chain[own]])
+    return [SPLITS[index] for index in number]
+
+
+def _road(start: float, end: float) -> RoadMap:
+    line, network = np.linspace(start, end, round((end - start) / 10) + 2) + 0j, Network()
+    network.add(Lane("1", line, np.full(len(line), LANE_WIDTH_M)))
+    network.markings += [(line + side * LANE_WIDTH_M, MarkingKind.SOLID, False) for side in (0.5j, -0.5j)]
+    return network.road_map("i-80_pairs")
+
+
+def _scene(rows: Columns, road: RoadMap, split: str) -> Scene:
+    steps, roles = len(rows["t_s"]), ("follower", "leader")
+    length = np.array([FOLLOWER_LENGTH_M, rows["leader_length_m"][0]])
+    truck = length > TRUCK_LENGTH_M
+    states = np.zeros((2, steps, 5))
+    states[..., 0] = np.stack([rows[f"{role}_front_m"] for role in roles]) - length[:, None] / 2
+    states[..., 4] = [rows[f"{role}_speed_mps"] for role in roles]
+    ids = [str(rows[f"{role}_id"][0]) for role in roles]
+    tracks = Tracks.of_rows(
+        ids,
+        np.where(truck, AgentKind.TRUCK, AgentKind.CAR),
+        np.column_stack([length, np.where(truck, 2.5, 1.8), np.where(truck, 3.2, 1.5)]),
+        np.repeat([0, 1], steps),
+        np.tile(np.arange(steps), 2),
+        states.reshape(-1, 5),
+    )
+    period, entry = str(rows["period"][0]), float(rows["t_s"][0])
+    info = {"drivers": ids[:1], "exact_split": True, "period": period, "entry_s": entry}
+    name = f"{period}_{rows['pair'][0]}"
+    return Scene(name, "ngsim_pairs", steps, road, tracks, info=info, split=split)
