@@ -7,7 +7,7 @@ import torch
 
 from drive_il.errors import UserError
 from drive_il.registry import build
-from drive_il.sensors import birdseye, boxes, camera, dashboard, leader, route, vectors  # noqa: F401  (they register themselves)
+from drive_il.sensors import beams, birdseye, boxes, camera, dashboard, lane, leader, route, vectors  # noqa: F401  (they register themselves)
 from drive_il.sensors.sensor import Sensor
 from drive_il.world.state import World
 
