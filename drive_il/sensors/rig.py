@@ -7,7 +7,18 @@ import torch
 
 from drive_il.errors import UserError
 from drive_il.registry import build
-from drive_il.sensors import beams, birdseye, boxes, camera, dashboard, lane, leader, route, vectors  # noqa: F401  (they register themselves)
+from drive_il.sensors import (  # noqa: F401  (they register themselves)
+    beams,
+    birdseye,
+    boxes,
+    camera,
+    dashboard,
+    lane,
+    leader,
+    neighbours,
+    route,
+    vectors,
+)
 from drive_il.sensors.sensor import Sensor
 from drive_il.world.state import World
 

@@ -9,6 +9,7 @@ from drive_il.errors import UserError
 from drive_il.models.policy import Policy, load_policy
 from drive_il.registry import build, names
 from drive_il.sim.driver import Driver
+from drive_il.sim.idm import Idm  # noqa: F401  (it registers itself)
 from drive_il.sim.mpc import MpcTeacher  # noqa: F401  (it registers itself)
 from drive_il.sim.teachers import DriverTeacher, Taught, Teacher
 from drive_il.workflows.config import Common
@@ -16,12 +17,12 @@ from drive_il.workflows.pixels import refuse_strange_pixels
 from drive_il.workflows.setup import top_speed
 
 
-def load_driver(config: Common, name: str) -> Driver:
+def load_driver(config: Common, name: str, key: str = "driver") -> Driver:
     if name in names("driver"):
         return build("driver", {"name": name})
     if name in names("teacher"):
-        return Taught(load_teacher(config, "driver", name)[0])
-    return _saved_policy("driver", name, {*names("driver"), *names("teacher")})
+        return Taught(load_teacher(config, key, name)[0])
+    return _saved_policy(key, name, {*names("driver"), *names("teacher")})
 
 
 def load_teacher(config: Common, key: str, name: str, given: Driver | None = None) -> tuple[Teacher, str]:

@@ -39,7 +39,7 @@ SENSORS = {
     "guided": {"name": "birdseye", "route": True, "past": 2},
     "route_plan": {"name": "route_plan"},
     **{name: {"name": name} for name in ("birdseye", "leader", "vectors", "route", "speed", "command")},
-    **{name: {"name": name} for name in ("lane", "beams")},
+    **{name: {"name": name} for name in ("lane", "beams", "neighbours")},
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
