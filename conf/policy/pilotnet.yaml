@@ -15,8 +15,9 @@ policy:
         padded: false
         batch_norm: false
         yuv: true
-      speed: {name: numbers}
+        elu: true
+      speed: {name: numbers, hidden: [128]}  # as one number beside 1,152, it would go unheard
   head: {name: regression, hidden: [100, 50, 10]}
 steps: 1500
 sampling: {batch_size: 48, side_camera_share: 0.5}
-algorithm: {learning_rate: 0.001}
+algorithm: {learning_rate: 0.0005}

@@ -56,23 +56,29 @@ class PictureEncoder(nn.Module):
 class Convolutions(PictureEncoder):
     """Each of `layers` is channels, kernel, stride and perhaps dilation. Dense layers of `hidden` follow.
 
-    `dropout` is after the convolutions, and after the dense layers.
+    `dropout` is after the convolutions, and after the dense layers. Without `batch_norm`, many ReLUs die at
+    the start of training; `elu` puts ELUs after the convolutions instead.
     """
 
     def __init__(
         self, sensors: Mapping[str, Sensor], layers: Sequence[Sequence[int]], hidden: Sequence[int] = (),
         rows: Sequence[float] = (0, 1), padded: bool = True, batch_norm: bool = True, yuv: bool = False,
-        pooled: bool = False, dropout: Sequence[float] = (0, 0),
+        pooled: bool = False, dropout: Sequence[float] = (0, 0), elu: bool = False,
     ) -> None:  # fmt: skip
         super().__init__(sensors, rows)
         (height, width, channels), self.yuv = self.shape, yuv
         modules: list[nn.Module] = []
+        activation = nn.ELU if elu else nn.ReLU
         for wider, size, stride, *rest in layers:
             dilation = rest[0] if rest else 1
             reach = dilation * (size - 1) + 1
             padding = (reach - stride + 1) // 2 if padded else 0
             modules.append(nn.Conv2d(channels, wider, size, stride, padding, dilation, bias=not batch_norm))
-            modules += [*[nn.BatchNorm2d(wider)] * batch_norm, nn.ReLU(inplace=True), *dropping(dropout[0])]
+            modules += [
+                *[nn.BatchNorm2d(wider)] * batch_norm,
+                activation(inplace=True),
+                *dropping(dropout[0]),
+            ]
             height, width = ((side + 2 * padding - reach) // stride + 1 for side in (height, width))
             channels = wider
             if min(height, width) < 1:
