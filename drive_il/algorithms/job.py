@@ -24,7 +24,12 @@ class Practice:
     lessons: Sequence[Lesson]  # the demonstrations that it starts from
     batches: Callable[[Sequence[Lesson], int], BatchSource]  # of any lessons, for a number of steps
     folder: Path  # for a store of its rollouts
+    reward_folder: Path  # for a reward that it learns
     cameras: SensorSpecs  # to film them with; none, where pictures are rendered for each batch
+    # Given a seed, a number of drives, their seconds and the seats in a world: episodes to explore in.
+    starts: Callable[[int, int, float, int], Sequence[Episode]]
+    # Given sensors, a batch's size, its samples' steps and the number of batches: just as they were driven.
+    examples: Callable[[SensorSpecs, int, int, int], BatchSource]
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,4 @@ class Job:
     practice: Practice | None  # None where the data cannot be driven in
     began: float  # by time.monotonic, before any demonstration
     tutor: Policy | None = None  # whose waypoints are learned, in place of the labels
+    reward: Path | None = None  # of an earlier run, to be used as it is

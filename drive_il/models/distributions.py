@@ -1,4 +1,8 @@
-"""Heads that give a distribution over actions, and act on its middle or its peak."""
+"""Heads that give a distribution, and act on its middle or its peak.
+
+`distribution` is over a head's own choices, `act_on` makes an action of one, and where any action can be
+chosen, `choice_of` tells which choice that is.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -49,6 +53,14 @@ class MixtureHead(nn.Module):
             validate_args=False,
         )
 
+    def act_on(
+        self, choice: torch.Tensor, observation: Observation, state: State
+    ) -> tuple[torch.Tensor, State]:
+        return choice, None
+
+    def choice_of(self, action: torch.Tensor, observation: Observation) -> torch.Tensor:
+        return action
+
     def forward(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
         mixture = self.distribution(features, observation)
         heaviest = mixture.mixture_distribution.logits.argmax(dim=1)
@@ -97,9 +109,16 @@ class DiscreteHead(nn.Module):
             logits=self.layers(features, observation["command"]), validate_args=False
         )
 
+    def _pairs(self, device: torch.device) -> torch.Tensor:
+        return torch.cartesian_prod(*(torch.tensor(levels, device=device) for levels in self.levels))
+
+    def act_on(
+        self, choice: torch.Tensor, observation: Observation, state: State
+    ) -> tuple[torch.Tensor, State]:
+        return self._pairs(choice.device)[choice], None
+
     def forward(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
-        pairs = torch.cartesian_prod(*map(features.new_tensor, self.levels))
-        chances = self.distribution(features, observation).probs
+        pairs, chances = self._pairs(features.device), self.distribution(features, observation).probs
         return chances @ pairs if self.choose == "mean" else pairs[chances.argmax(dim=1)]
 
     def losses(
@@ -135,10 +154,18 @@ class SpeedsHead(DiscreteHead):
     def step(
         self, features: torch.Tensor, observation: Observation, state: State
     ) -> tuple[torch.Tensor, State]:
-        wanted, curvature = super().forward(features, observation).unbind(dim=1)
-        total, last, running = (features.new_zeros(len(features), 3) if state is None else state).unbind(
-            dim=1
-        )
+        return self._control(super().forward(features, observation), observation, state)
+
+    def act_on(
+        self, choice: torch.Tensor, observation: Observation, state: State
+    ) -> tuple[torch.Tensor, State]:
+        return self._control(self._pairs(choice.device)[choice], observation, state)
+
+    def _control(
+        self, pair: torch.Tensor, observation: Observation, state: State
+    ) -> tuple[torch.Tensor, State]:
+        wanted, curvature = pair.unbind(dim=1)
+        total, last, running = (pair.new_zeros(pair.shape[0], 3) if state is None else state).unbind(dim=1)
         error, moving = wanted - observation["speed"][:, 0], wanted > STOP_BELOW
         total = (total + error * STEP_S).clamp(-1, 1) * moving
         rate = (error - last) * running / STEP_S

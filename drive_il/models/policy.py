@@ -2,30 +2,30 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.torch
 import torch
 from torch import nn
 
 from drive_il.errors import UserError
-from drive_il.files import read_versioned, write_atomically, write_versioned
 from drive_il.models import (  # noqa: F401  (they register their parts)
     attention,
     chauffeur,
     distributions,
     encoders,
+    irl,
     memories,
     mlp,
     monitors,
     relevance,
     steering,
     tasks,
+    turn_rate,
 )
 from drive_il.models.heads import Label
+from drive_il.models.weights import load_weights, save_weights, weights_of
 from drive_il.registry import build
 from drive_il.scene.scene import Control
 from drive_il.sensors.rig import Rig
@@ -33,9 +33,9 @@ from drive_il.sim.driver import Observation, SensorSpecs, State
 
 FORMAT_VERSION = 3  # in 2 no memory fades, and 1 has no memory or monitor
 PARTS = ("sensors", "encoder", "memory", "head", "monitor")
-# What PyTorch and the parts raise on settings of the wrong shape.
-MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError, ZeroDivisionError)
-SPEC_FILE, WEIGHTS_FILE = "policy.json", "weights.safetensors"
+SPEC_FILE = "policy.json"
+
+Decide = Callable[[torch.Tensor, Observation, State], tuple[torch.Tensor, State]]
 
 
 class Policy(nn.Module):
@@ -101,19 +101,27 @@ class Policy(nn.Module):
             return self.head.step(features, observation, state)
         return self.head(features, observation), None
 
-    def step(
-        self, observation: Observation, state: State = None, first: torch.Tensor | None = None
-    ) -> tuple[torch.Tensor, torch.Tensor, State]:
-        """The actions, the features that the head acted on, and the state: the head's, then the memory's."""
-        controlling = remembering = None
-        if state is not None:
-            state = state if first is None else state * ~first[:, None]
-            controlling, remembering = state.tensor_split([getattr(self.head, "state_size", 0)], dim=1)
+    def perceive(self, observation: Observation, state: State, steps: int = 1) -> tuple[torch.Tensor, State]:
+        """The head's features of rows that come in runs of `steps`, and the memory's state after each run."""
         features = self.encoder(observation)
-        if self.memory is not None:
-            sequence, remembering = self.memory(features[:, None], remembering)
-            features = sequence[:, 0]
-        action, controlling = self.decide(features, observation, controlling)
+        if self.memory is None:
+            return features, None
+        sequence, remembering = self.memory(features.unflatten(0, (-1, steps)), self._split(state)[1])
+        return sequence.flatten(0, 1), remembering
+
+    def _split(self, state: State) -> Sequence[State]:
+        """The head's, and the memory's."""
+        return (None, None) if state is None else state.tensor_split([getattr(self.head, "state_size", 0)], 1)
+
+    def step(
+        self, observation: Observation, state: State = None, first: torch.Tensor | None = None,
+        decide: Decide | None = None,
+    ) -> tuple[torch.Tensor, torch.Tensor, State]:  # fmt: skip
+        """The actions, the features that the head acted on, and the state."""
+        if state is not None and first is not None:
+            state = state * ~first[:, None]
+        features, remembering = self.perceive(observation, state)
+        action, controlling = (decide or self.decide)(features, observation, self._split(state)[0])
         kept = [part for part in (controlling, remembering) if part is not None]
         return action, features, torch.cat(kept, dim=1) if kept else None
 
@@ -162,24 +170,12 @@ class Policy(nn.Module):
             )
         return losses
 
-    def weights(self) -> bytes:
-        return safetensors.torch.save(
-            {name: value.cpu().contiguous() for name, value in self.state_dict().items()}
-        )
-
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.spec, sort_keys=True).encode() + self.weights()).hexdigest()
+        return hashlib.sha256(json.dumps(self.spec, sort_keys=True).encode() + weights_of(self)).hexdigest()
 
     def save(self, folder: Path) -> None:
-        weights = self.weights()
-        write_atomically(folder / WEIGHTS_FILE, weights)
-        facts = {
-            "pixels": self.pixels,
-            "learned_in": self.learned_in,
-            "taught_by": self.taught_by,
-            "sha256": hashlib.sha256(weights).hexdigest(),
-        }
-        write_versioned(folder / SPEC_FILE, FORMAT_VERSION, {**self.spec, **facts})
+        facts = {"pixels": self.pixels, "learned_in": self.learned_in, "taught_by": self.taught_by}
+        save_weights(self, folder / SPEC_FILE, FORMAT_VERSION, {**self.spec, **facts})
 
 
 def _rows(tensors: Mapping[str, torch.Tensor], wanted: torch.Tensor) -> dict[str, torch.Tensor]:
@@ -188,21 +184,7 @@ def _rows(tensors: Mapping[str, torch.Tensor], wanted: torch.Tensor) -> dict[str
 
 def load_policy(path: str | Path) -> Policy:
     """From a run's folder or a policy's own, on the CPU and ready to drive."""
-    folder = next(
-        (folder for folder in (Path(path), Path(path) / "policy") if (folder / SPEC_FILE).is_file()), None
+    policy = load_weights(
+        Path(path), "policy", FORMAT_VERSION, lambda spec: Policy(spec, spec["learned_in"], spec["pixels"])
     )
-    if folder is None:
-        raise UserError(f"{path} holds no trained policy: there is no policy/{SPEC_FILE} in it.")
-    spec = read_versioned(folder / SPEC_FILE, FORMAT_VERSION)
-    try:
-        weights = (folder / WEIGHTS_FILE).read_bytes()
-        if hashlib.sha256(weights).hexdigest() != spec["sha256"]:
-            raise UserError(
-                f"{folder / WEIGHTS_FILE} is damaged: its checksum is not the one in {SPEC_FILE}."
-            )
-        with torch.device("meta"):  # a spec can ask for no memory that its weights do not fill
-            policy = Policy(spec, spec["learned_in"], spec["pixels"])
-        policy.load_state_dict(safetensors.torch.load(weights), assign=True)
-    except (OSError, *MALFORMED, safetensors.SafetensorError) as error:
-        raise UserError(f"The policy in {folder} cannot be loaded: {error!r}") from error
-    return policy.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    return policy.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,8 +1,10 @@
-"""What the car knows of itself: its speed and size, and the route's next command."""
+"""What the car knows of itself: its speed and size, the route's next command, and its style of driving."""
 
 import torch
+from torch.nn import functional
 
 from drive_il.registry import register
+from drive_il.sensors.sensor import whole_number
 from drive_il.world.state import World
 
 
@@ -35,3 +37,20 @@ class RouteCommand:
     def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
         """(seats,) int64, Command."""
         return world.seats["command"][seats].long()
+
+
+@register("sensor", "style")
+class Style:
+    """One of `count` codes, to which InfoGAIL gives a meaning. Unless `code` is set, each car has its own."""
+
+    privileged = False
+
+    def __init__(self, count: int = 2, code: int | None = None) -> None:
+        self.shape = (whole_number("style", "count", count, 2, 64),)
+        self.code = None if code is None else whole_number("style", "code", code, 0, count - 1)
+
+    def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
+        """(seats, count) float32, one-hot."""
+        looks = world.bodies["look"][world.seats["world"][seats], world.seats["agent"][seats]].long()
+        codes = looks % self.shape[0] if self.code is None else torch.full_like(looks, self.code)
+        return functional.one_hot(codes, self.shape[0]).float()

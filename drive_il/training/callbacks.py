@@ -36,7 +36,7 @@ class Validation(pl.Callback):
         self, trainer: pl.Trainer, module: pl.LightningModule, outputs: Any, batch: Any, index: int
     ) -> None:
         self._losses.append(outputs)
-        if len(self._losses) == LOSS_EVERY_STEPS or trainer.is_last_batch:
+        if len(self._losses) == getattr(module, "steps_per_point", LOSS_EVERY_STEPS) or trainer.is_last_batch:
             means = {
                 name: torch.stack([losses[name] for losses in self._losses]).mean().item() for name in outputs
             }
@@ -46,6 +46,8 @@ class Validation(pl.Callback):
                 )
             self.curves["training"].append({"step": trainer.global_step, **means})
             self._losses.clear()
+            if trainer.is_last_batch and hasattr(module, "tell_of_round"):
+                module.tell_of_round(self.curves["training"])  # type: ignore[operator]
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: pl.LightningModule) -> None:
         self.policy.eval()
@@ -107,7 +109,7 @@ class Progress(pl.Callback):
 
     def _show_latest(self) -> None:
         curves = self.validation.curves
-        latest = [f"loss {point['loss']:.2f}" for point in curves["training"][-1:]]
+        latest = [f"loss {point['loss']:.2f}" for point in curves["training"][-1:] if "loss" in point]
         for scores in curves["validation"][-1:]:
             name = "driving_score" if "driving_score" in scores else "error"
             latest.append(f"validation {name.replace('_', ' ')} {scores[name]:.3g}")

@@ -55,6 +55,7 @@ class Testing(Common):
     map: str | None = None  # one .xodr file, in place of test_towns
     routes: str | None = None  # a route file, or the folder of NoCrash's
     traffic: str = "auto"  # what the routes' benchmark prescribes; without routes, regular
+    traffic_driver: str | None = None  # a run's folder, or idm: it drives all background vehicles
     weather: str = "auto"  # likewise; without routes, test
     episodes: int = 100
     data: str | None = None  # a download or a store: to learn from, and for suite=logs to drive in
@@ -108,6 +109,7 @@ class EvaluateConfig(Testing):
 class TrainConfig(Collecting, Testing):
     mix: list[Mixed] = field(default_factory=list)  # more to learn from
     init: str | None = None  # a run whose weights to start from
+    reward: str | None = None  # a run of GAIL, whose reward is used as it is
     steps: int = 6000
     policy: dict[str, Any] = MISSING
     algorithm: dict[str, Any] = MISSING
@@ -118,6 +120,7 @@ class TrainConfig(Collecting, Testing):
 
 SCHEMAS = {"collect": CollectConfig, "evaluate": EvaluateConfig, "train": TrainConfig}
 
+LOG_SUITES = ("logs", "realism")
 PIXELS = ("auto", "recorded", "rendered", "carla")
 MAY_BE_NULL = (
     "expert_speed",
@@ -168,6 +171,23 @@ LIMITS: dict[str, tuple[float, float]] = {
     "algorithm.learning_rate": (0, 10),
     "algorithm.weight_decay": (0, 10),
     "algorithm.hours": (1e-4, 10_000),
+    "algorithm.iterations": (1, 10**7),
+    "algorithm.drives": (1, 100_000),
+    "algorithm.seconds": (2, 600),
+    "algorithm.discount": (0, 0.9999),
+    "algorithm.smoothing": (0, 1),
+    "algorithm.judging.steps": (1, 1000),
+    "algorithm.judging.batch_size": (2, 65_536),
+    "algorithm.judging.learning_rate": (0, 10),
+    "algorithm.critic.steps": (1, 10_000),
+    "algorithm.critic.learning_rate": (0, 10),
+    "algorithm.update.learning_rate": (0, 10),
+    "algorithm.update.epochs": (1, 1000),
+    "algorithm.update.minibatches": (1, 10_000),
+    "algorithm.update.clip": (0, 1),
+    "algorithm.update.most_kl": (1e-6, 10),
+    "algorithm.update.damping": (1e-6, 100),
+    "algorithm.discriminator.noise": (0, 10),
     "algorithm.critical": (0, 100),
     "algorithm.buffer": (1e-3, 1000),
     "algorithm.gate.first": (0, 1),

@@ -11,6 +11,7 @@ from drive_il.compute.device import pick_device
 from drive_il.errors import UserError
 from drive_il.evaluation.logs import LogSuite, NothingToDriveError, log_suite
 from drive_il.evaluation.scores import Scores, score, trips_of
+from drive_il.evaluation.snapshots import snapshots
 from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.models.policy import Policy, load_policy
 from drive_il.runs.folder import Run
@@ -18,6 +19,7 @@ from drive_il.sim.driver import Driver, SensorSpecs
 from drive_il.sim.play import SERVER_FAILURE, batches, play
 from drive_il.sim.protocol import Episode
 from drive_il.training.batches import Batches, BatchSource, Lesson, Mixture, lessons_of, share_out
+from drive_il.training.ranks import rank
 from drive_il.training.sampling import Sampling
 from drive_il.workflows.carla_costs import Stint, announce_stints
 from drive_il.workflows.collect import (
@@ -33,6 +35,7 @@ from drive_il.workflows.scoring import score_into, towns_of
 from drive_il.workflows.setup import in_carla, simulator_maker, within_seconds
 from drive_il.workflows.suites import make_suite
 from drive_il.workflows.towns import names_by_key, training_towns
+from drive_il.world.dynamics import MAX_BRAKING
 
 TEST_SEED = 0  # the same for every run, and `evaluate`'s default, so that runs compare pair by pair
 LOG_SECONDS = 10.0  # of an episode of validation or practice in a log
@@ -133,16 +136,17 @@ class DrivingCourse:
         return self._demonstrated
 
     def _source(
-        self, policy: Policy, lessons: Sequence[Lesson], sampling: Sampling, seed: int, steps: int
-    ) -> BatchSource:
-        device = pick_device(self.config.device)
-        return Batches(lessons, policy.training_sensors, sampling, seed, steps, device, policy.window)
+        self, sensors: SensorSpecs, window: int, lessons: Sequence[Lesson], sampling: Sampling, seed: int,
+        steps: int,
+    ) -> BatchSource:  # fmt: skip
+        return Batches(lessons, sensors, sampling, seed, steps, pick_device(self.config.device), window)
 
     def _batches(self, policy: Policy, lessons: Sequence[Lesson], steps: int) -> BatchSource:
         config, sources = self.config, []
         for number, own in enumerate([lessons, *(data.lessons for data in self.mixed)]):
             sampling = replace(config.sampling, batch_size=self.shares[number])
-            sources.append(self._source(policy, own, sampling, config.seed + (number << 32), steps))
+            seed = config.seed + (number << 32)
+            sources.append(self._source(policy.training_sensors, policy.window, own, sampling, seed, steps))
         return Mixture(sources) if self.mixed else sources[0]
 
     def batches(self, run: Run, policy: Policy, steps: int) -> BatchSource:
@@ -150,14 +154,37 @@ class DrivingCourse:
 
     def plain_batches(self, run: Run, policy: Policy) -> BatchSource:
         lessons = self._lessons(run)
-        return self._source(policy, lessons[:: -(-len(lessons) // PLAIN_SCENES)], PLAIN, 0, 10**9)
+        some = lessons[:: -(-len(lessons) // PLAIN_SCENES)]
+        return self._source(policy.training_sensors, policy.window, some, PLAIN, 0, 10**9)
 
     def practice(self, run: Run, policy: Policy) -> Practice:
         lessons, batches = self._lessons(run), functools.partial(self._batches, policy)
         return Practice(
             self.make_simulator, self.teacher, self._practice_episodes, lessons, batches, run.rollouts,
-            self.cameras,
+            run.path / "reward", self.cameras, self._starts, functools.partial(self._examples, lessons),
         )  # fmt: skip
+
+    def _examples(
+        self, lessons: Sequence[Lesson], sensors: SensorSpecs, size: int, window: int, steps: int
+    ) -> BatchSource:
+        config = self.config
+        sampling = replace(
+            PLAIN, batch_size=size, hardest_braking=MAX_BRAKING, pool_steps=config.sampling.pool_steps
+        )
+        mixed = [lesson for data in self.mixed for lesson in data.lessons]
+        return self._source(
+            sensors, window, [*lessons, *mixed], sampling, config.seed + (rank() << 32), steps
+        )
+
+    def _starts(self, seed: int, drives: int, seconds: float, seats: int) -> Sequence[Episode]:
+        config, seconds = self.config, min(seconds, self.config.budget.episode_seconds)
+        if self.data is None or self.in_towns:
+            wanted = replace(config.demonstrations, seconds=seconds, seats=seats)
+            own = replace(config, hours=drives * seconds / 3600, seed=seed, demonstrations=wanted)
+            return demonstration_episodes(own, self.road_maps, Purpose.PRACTICE)
+        reacting = config.suite.get("others") == "react"
+        portions, count = self.data.splits["train"], -(-drives // seats)
+        return snapshots(self.data.store, portions, count, seed, seconds, seats, reacting)
 
     def _practice_episodes(self, number: int, hours: float) -> Sequence[Episode]:
         config, seed = self.config, self.config.seed + (number << 32)

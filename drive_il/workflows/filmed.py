@@ -7,13 +7,14 @@ from drive_il.compute.device import pick_device
 from drive_il.models.policy import Policy
 from drive_il.progress import tell
 from drive_il.runs.folder import Run
-from drive_il.sim.driver import Driver
+from drive_il.sim.driver import Driver, SensorSpecs
 from drive_il.training.batches import BatchSource, Lesson
 from drive_il.training.frames import FrameBatches, Supply
 from drive_il.training.reels import RecordedSensors
 from drive_il.training.sampling import Sampling
 from drive_il.workflows.carla_cameras import cameras_to_film, for_filming
 from drive_il.workflows.config import TrainConfig
+from drive_il.workflows.data import has_camera
 from drive_il.workflows.driving import DrivingCourse
 from drive_il.workflows.footage_checks import PLAN_LABELS
 
@@ -23,7 +24,7 @@ class FilmedCourse(DrivingCourse):
 
     def __init__(self, config: TrainConfig, policy: Policy, expert: Driver | None) -> None:
         cameras = cameras_to_film(policy.training_sensors, config.sampling)
-        self.sensors = RecordedSensors(policy.training_sensors)  # those of a tutor are among them
+        self.burn_in = policy.memory.burn_in if policy.memory else 0
         super().__init__(for_filming(config), policy, expert, cameras)
 
     def announce(self, rounds: int, practice_hours: float | None) -> None:
@@ -38,8 +39,11 @@ class FilmedCourse(DrivingCourse):
                 )
 
     def _source(
-        self, policy: Policy, lessons: Sequence[Lesson], sampling: Sampling, seed: int, steps: int
-    ) -> BatchSource:
+        self, sensors: SensorSpecs, window: int, lessons: Sequence[Lesson], sampling: Sampling, seed: int,
+        steps: int,
+    ) -> BatchSource:  # fmt: skip
+        if not has_camera(sensors):
+            return super()._source(sensors, window, lessons, sampling, seed, steps)
         supplies, device = [Supply.of_lessons(lessons)], pick_device(self.config.device)
-        burn_in, labels = policy.memory.burn_in if policy.memory else 0, sorted(PLAN_LABELS)
-        return FrameBatches(supplies, self.sensors, policy.window, sampling, seed, device, burn_in, labels)
+        recorded, labels = RecordedSensors(sensors), sorted(PLAN_LABELS)
+        return FrameBatches(supplies, recorded, window, sampling, seed, device, self.burn_in, labels)

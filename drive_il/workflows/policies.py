@@ -6,7 +6,8 @@ from typing import Any
 import torch
 
 from drive_il.errors import UserError, unknown
-from drive_il.models.policy import MALFORMED, PARTS, Policy, load_policy
+from drive_il.models.policy import PARTS, Policy, load_policy
+from drive_il.models.weights import MALFORMED
 from drive_il.workflows.config import TrainConfig
 
 

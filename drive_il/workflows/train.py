@@ -1,5 +1,6 @@
 """`train`: demonstrations, learning, a test on what was held out, and the report."""
 
+import copy
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ from drive_il.algorithms.gates import Alarm
 from drive_il.algorithms.job import Job
 from drive_il.compute.device import pick_device
 from drive_il.errors import UserError
+from drive_il.models.judge import load_reward
 from drive_il.models.policy import SPEC_FILE, Policy, load_policy
 from drive_il.registry import build, check, lookup
 from drive_il.runs.folder import Run
@@ -34,6 +36,7 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     config = replace(config, sampling=config.sampling.settled(pixels))
     course = choose_course(config, policy, expert, pixels)
     _check_algorithm(config, policy, course)
+    reward = _reused_reward(config, policy)
     if earlier and earlier.pixels != course.pixels and config.pixels == "auto" and has_camera(policy.sensors):
         raise UserError(
             f"init={config.init} learned from {earlier.pixels} pictures, and these are {course.pixels}. "
@@ -44,13 +47,16 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     if tutor:
         tutor.learned_in, tutor.pixels, tutor.taught_by = course.learned_in, course.pixels, policy.taught_by
     if not Run(Path(config.out)).report.exists():
-        course.announce(_rounds(config), config.algorithm.get("hours") if _practises(config) else None)
+        course.announce(_rounds(config), _practice_hours(config))
     for fresh in filter(None, [None if earlier else policy, tutor]):
         fresh.load_pretrained()
-    inputs = {**course.inputs, "init": earlier and earlier.fingerprint()}
+    inputs = {**course.inputs, "init": earlier and earlier.fingerprint(), "reward": reward}
     with claim_run("train", config, course.episodes, **inputs) as run:
         if not (run.policy / SPEC_FILE).exists():
-            _learn(config, policy, course, run, run, tutor and _trained_tutor(config, tutor, course, run))
+            tutor = tutor and _cloned(config, tutor, course, run, run.teacher, config.distil.steps)
+            if _explores(config):
+                _start_exploring(config, policy, course, run)
+            _learn(config, policy, course, run, run, tutor)
             policy.save(run.policy)
         course.test(run)
     return run
@@ -58,7 +64,7 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
 
 def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> None:
     # They register themselves. Lightning takes seconds to import, which no earlier refusal should wait for.
-    from drive_il.algorithms import bc, dagger  # noqa: F401
+    from drive_il.algorithms import bc, dagger, gail  # noqa: F401
 
     check("algorithm", config.algorithm, "job")
     algorithm: Any = lookup("algorithm", config.algorithm["name"])
@@ -73,18 +79,56 @@ def _practises(config: TrainConfig) -> bool:
     return lookup("algorithm", config.algorithm["name"]).needs_practice  # type: ignore[attr-defined]
 
 
+def _explores(config: TrainConfig) -> bool:
+    """Whether the algorithm counts in `iterations` of its own. `steps` are then those of its clone."""
+    return "iterations" in config.algorithm
+
+
+def _steps(config: TrainConfig) -> int:
+    return min(config.algorithm.get("iterations", config.steps), config.budget.steps)
+
+
 def _rounds(config: TrainConfig) -> int:
-    return min(config.validation.rounds, config.budget.rounds, config.steps, config.budget.steps)
+    return min(config.validation.rounds, config.budget.rounds, _steps(config))
 
 
-def _trained_tutor(config: TrainConfig, tutor: Policy, course: Course, run: Run) -> Policy:
-    if not (run.teacher.policy / SPEC_FILE).exists():
+def _practice_hours(config: TrainConfig) -> float | None:
+    """Of driving, in each round."""
+    if not _explores(config):
+        return config.algorithm.get("hours") if _practises(config) else None
+    drives = _steps(config) / _rounds(config) * min(config.algorithm["drives"], config.budget.episodes)
+    return drives * min(config.algorithm["seconds"], config.budget.episode_seconds) / 3600
+
+
+def _reused_reward(config: TrainConfig, policy: Policy) -> str | None:
+    """Its fingerprint."""
+    if not config.reward:
+        return None
+    if not _explores(config):
+        raise UserError("reward= is for algorithm=gail to learn from.")
+    judge = load_reward(config.reward)
+    policy.also_observe(judge.sensors)
+    return judge.fingerprint()
+
+
+def _start_exploring(config: TrainConfig, policy: Policy, course: Course, run: Run) -> None:
+    """The clone is the policy to beat, and unless that starts from scratch, the one that it begins as."""
+    if config.init:
+        policy.save(run.clone.policy)
+        return
+    clone = _cloned(config, copy.deepcopy(policy), course, run, run.clone, config.steps)
+    if config.algorithm["start"] == "clone":
+        policy.load_state_dict(clone.state_dict())
+
+
+def _cloned(config: TrainConfig, policy: Policy, course: Course, run: Run, into: Run, steps: int) -> Policy:
+    if not (into.policy / SPEC_FILE).exists():
         cloning = {"name": "bc", **{key: config.algorithm[key] for key in ("learning_rate", "weight_decay")}}
         one_round = replace(config.validation, rounds=1)
-        own = replace(config, algorithm=cloning, steps=config.distil.steps, validation=one_round)
-        _learn(own, tutor, course, run, run.teacher)
-        tutor.save(run.teacher.policy)
-    return load_policy(run.teacher.policy).to(pick_device(config.device))
+        own = replace(config, algorithm=cloning, steps=steps, validation=one_round)
+        _learn(own, policy, course, run, into)
+        policy.save(into.policy)
+    return load_policy(into.policy).to(pick_device(config.device))
 
 
 def _learn(
@@ -94,12 +138,16 @@ def _learn(
     from drive_il.training.fit import fit
 
     began, rounds, practising = time.monotonic(), _rounds(config), _practises(config)
-    round_steps = -(-min(config.steps, config.budget.steps) // rounds)
+    round_steps = -(-_steps(config) // rounds)
     batches = course.batches(run, policy, round_steps * (1 if practising else rounds))
     practice = course.practice(run, policy) if practising else None
     plain = course.plain_batches(run, policy) if policy.monitor else None
-    job = Job(policy, rounds, round_steps, config.seed, batches, plain, practice, began, tutor)
-    algorithm = build("algorithm", config.algorithm, job=job)
+    reward = Path(config.reward) if config.reward else None
+    job = Job(policy, rounds, round_steps, config.seed, batches, plain, practice, began, tutor, reward)
+    settings = config.algorithm
+    if _explores(config):
+        settings = {**settings, "drives": min(settings["drives"], config.budget.episodes)}
+    algorithm = build("algorithm", settings, job=job)
     fit(
         algorithm,
         policy,

@@ -1,0 +1,3 @@
+name: gail
+hidden: [64, 64]
+noise: 0.1

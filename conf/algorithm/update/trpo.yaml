@@ -1,0 +1,3 @@
+name: trpo
+most_kl: 0.01
+damping: 0.1

@@ -1,0 +1,260 @@
+"""GAIL (Ho and Ermon, 2016) and its kin: explore, tell that from the demonstrations, and learn to pass."""
+
+import functools
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import nn
+
+from drive_il.algorithms.experience import Experience, advantages, explore
+from drive_il.algorithms.job import Job
+from drive_il.algorithms.rewards import settled
+from drive_il.algorithms.updates import Runs, descend, minibatches
+from drive_il.errors import UserError, unknown
+from drive_il.models.discriminators import Moves, scorer
+from drive_il.models.judge import Judge, load_reward
+from drive_il.models.policy import Policy
+from drive_il.models.turn_rate import MEASURED_BATCHES
+from drive_il.progress import tell
+from drive_il.registry import build, register
+from drive_il.report.diagnosis import diagnose, progress_line
+from drive_il.sim.protocol import Episode
+from drive_il.training.ranks import average, rank, ranks
+
+STARTS = ("clone", "scratch")
+POOL_ITERATIONS = 16  # a round draws its episodes from so many iterations' worth
+WARM_UP_SHARE = 0.1  # of the iterations
+
+
+@register("algorithm", "gail")
+class Gail(pl.LightningModule):
+    """Each of Lightning's steps is one iteration. conf/algorithm/gail.yaml explains the settings."""
+
+    needs_practice = True
+    steps_per_point = 4  # of the curves
+
+    def __init__(
+        self, job: Job, learning_rate: float, weight_decay: float, start: str, iterations: int, drives: int,
+        seconds: float, seats: Sequence[int], discount: float, smoothing: float, sensors: Mapping[str, Any],
+        discriminator: Mapping[str, Any], judging: Mapping[str, Any], critic: Mapping[str, Any],
+        update: Mapping[str, Any], rewards: Mapping[str, Any], metrics: Mapping[str, Any],
+    ) -> None:  # fmt: skip
+        super().__init__()
+        assert job.practice is not None
+        self.automatic_optimization = False
+        self.job, self.practice, self.policy, self.start = job, job.practice, job.policy, start
+        self.drives, self.seconds, self.seats = drives, seconds, seats
+        self.discount, self.smoothing, self.judging, self.fitting = discount, smoothing, judging, critic
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(job.seed)
+            spec = {"sensors": sensors, "discriminator": discriminator, "discount": discount}
+            self.judge = load_reward(job.reward) if job.reward else Judge(spec)
+            self.rewards = _rewards(rewards, self.judge, self.policy)
+            self.critic = scorer(self.judge.features + _styles(self.policy), critic["hidden"])
+        self.policy.also_observe(self.judge.sensors)
+        self.improve = build("update", update)
+        self.metrics = {name: build("metric", spec) for name, spec in metrics.items() if spec}
+        self.in_context: bool = getattr(self.judge.discriminator, "in_context", False)
+        self._window = self.policy.window + 1 if self.in_context else 1
+        seen = self.policy.training_sensors if self.in_context else self.judge.sensors
+        count = judging["steps"] * judging["batch_size"]
+        self.examples = self.practice.examples(seen, count, self._window, job.rounds * job.round_steps)
+        self._totals = {"agent_steps": 0, "loop_seconds": 0.0}
+
+    @staticmethod
+    def check(settings: Mapping[str, Any], policy: Policy) -> None:
+        if settings["start"] not in STARTS:
+            raise unknown("algorithm.start", str(settings["start"]), STARTS)
+        seats = settings["seats"]
+        if not (isinstance(seats, list) and len(seats) == 2 and all(one in range(1, 1001) for one in seats)):
+            raise UserError(
+                f"algorithm.seats is two whole numbers from 1 to 1000, such as [1,1], not {seats}."
+            )
+        if not hasattr(policy.head, "act_on"):
+            raise UserError(
+                f"GAIL needs a head that can explore, such as turn_rate, gaussian, mixture or discrete, not "
+                f"'{policy.spec['head']['name']}'. Try policy=kuefler."
+            )
+        judge = Judge(settings)
+        if getattr(judge.discriminator, "in_context", False) and not hasattr(policy.head, "choice_of"):
+            raise UserError(
+                "This discriminator needs the policy's chance of any action, so no discrete head."
+            )
+        policy.also_observe(judge.sensors)
+        _rewards(settings["rewards"], judge, policy)
+        build("update", settings["update"])
+        for spec in filter(None, settings["metrics"].values()):
+            build("metric", spec)
+
+    def configure_optimizers(self) -> Any:
+        """One optimiser: a step moves only the parameters that have a gradient. The policy's come first."""
+        judging = [*self.judge.parameters(), *self.rewards.parameters()]
+        groups = [
+            {"params": [parameter for parameter in self.policy.parameters() if parameter.requires_grad]},
+            {"params": judging, "lr": self.judging["learning_rate"]},
+            {"params": list(self.critic.parameters()), "lr": self.fitting["learning_rate"]},
+        ]
+        return torch.optim.Adam(groups, fused=True)
+
+    @torch.no_grad()
+    def on_train_start(self) -> None:
+        """Take the scaling of inputs and actions from the demonstrations, once and for all."""
+        if self.global_step:
+            return
+        observation, label = self.examples[0]
+        self.train()
+        for number in range(MEASURED_BATCHES):
+            if not self.job.reward:
+                self.judge.moves(observation, label["action"])
+            if self.start == "scratch":
+                self.policy.losses(*self.job.batches[number])
+        average(buffer for buffer in self.buffers() if buffer.is_floating_point())
+
+    def on_train_epoch_start(self) -> None:
+        seats = round(np.linspace(*self.seats, max(self.job.rounds, 2))[self.current_epoch])
+        count = self.drives * min(POOL_ITERATIONS, self.job.round_steps)
+        seed = self.job.seed + (1 + self.current_epoch * ranks() + rank() << 32)
+        self._pool = self.practice.starts(seed, count, self.seconds, seats)
+
+    def _episodes(self) -> list[Episode]:
+        order = np.random.default_rng([self.job.seed, 7, self.global_step]).permutation(len(self._pool))
+        seats = np.cumsum([self._pool[index].seats for index in order])
+        return [self._pool[index] for index in order[: np.searchsorted(seats, self.drives / ranks()) + 1]]
+
+    def training_step(self, _: Any) -> dict[str, torch.Tensor]:
+        began = time.perf_counter()
+        self.eval()  # dropout and batch statistics would change the policy between exploring and learning
+        if self.policy.memory:
+            self.policy.memory.train()  # which cuDNN needs, to go back through it
+        experience = explore(self.practice.make_simulator, self.policy, self._episodes())
+        with torch.no_grad():
+            own, (shown, shown_speed) = self._own_moves(experience), self._shown_moves()
+        accuracy = self._train_judge(experience, own, shown)
+        with torch.no_grad():
+            scores = self._scores(own)
+            terms = {name: term(scores, own, experience) for name, term in self.rewards.items()}
+            rewards = settled(torch.stack(list(terms.values())).sum(dim=0), experience, self.discount)
+        gains, explained = self._train_critic(experience, own, rewards)
+        share = _step_share((self.global_step + 1) / (self.job.rounds * self.job.round_steps))
+        kl = self.improve(Runs(self.policy, experience, gains), self._optimizer, share)
+        self.optimizers().step()  # type: ignore[union-attr]  # it moves nothing, but Lightning counts it
+        self._totals["agent_steps"] += len(experience) * ranks()
+        self._totals["loop_seconds"] += time.perf_counter() - began
+        facts = {
+            "accuracy": accuracy,
+            "reward": scores.mean(),
+            "entropy": -experience.log_chance.mean(),
+            "kl": kl,
+            "explained_variance": explained,
+            "crash_rate": experience.crashed.sum() / experience.last.sum(),
+            "speed_share": experience.observation["speed"].mean() / shown_speed.clamp(min=0.1),
+            **{name: values.mean() for name, values in terms.items() if name != "imitation"},
+            **{name: metric(experience) for name, metric in self.metrics.items()},
+        }
+        return {name: torch.as_tensor(value, device=self.device).float() for name, value in facts.items()}
+
+    @property
+    def _optimizer(self) -> torch.optim.Optimizer:
+        return self.trainer.optimizers[0]
+
+    def _own_moves(self, experience: Experience) -> Moves:
+        moves = self.judge.moves(experience.observation, experience.action)
+        if not self.in_context:
+            return moves
+        return moves._replace(
+            next_state=moves.state[experience.following], log_chance=experience.log_chance[:, None]
+        )
+
+    def _shown_moves(self) -> tuple[Moves, torch.Tensor]:
+        """With their mean speed. In context, each is the last step but one of its sample."""
+        observation, label = self.examples[self.global_step]
+        moves, speed = self.judge.moves(observation, label["action"]), observation["speed"].mean()
+        if not self.in_context:
+            return moves, speed
+        head, (features, _) = self.policy.head, self.policy.perceive(observation, None, self._window)
+        log_chance = head.distribution(features, observation).log_prob(
+            head.choice_of(label["action"], observation)
+        )
+        rows = torch.arange(self._window - 2, len(features), self._window, device=self.device)
+        return Moves(
+            moves.state[rows], moves.action[rows], moves.state[rows + 1], log_chance[rows, None]
+        ), speed
+
+    def _scores(self, moves: Moves) -> torch.Tensor:
+        discriminator = self.judge.discriminator
+        return discriminator.reusable(moves) if self.job.reward else discriminator(moves)
+
+    def _train_judge(self, experience: Experience, own: Moves, shown: Moves) -> torch.Tensor:
+        """Returns the discriminator's accuracy on these moves, before it has learned from them."""
+        complete, count = experience.complete.nonzero()[:, 0], len(shown.state)
+        drawn = complete[torch.randint(len(complete), (count,), device=self.device)]
+        with torch.no_grad():
+            shown_scores, own_scores = self._scores(shown), self._scores(own.rows(drawn))
+        middle = torch.cat([shown_scores, own_scores]).median()
+        for part in minibatches(count, self.judging["steps"], 1, self.device):
+            losses = [
+                term.loss(own, experience, drawn[part])
+                for term in self.rewards.values()
+                if hasattr(term, "loss")
+            ]
+            if not self.job.reward:
+                losses.append(self.judge.discriminator.loss(shown.rows(part), own.rows(drawn[part])))
+            if losses:
+                descend(self._optimizer, torch.stack(losses).sum(), self._optimizer.param_groups[1]["params"])
+        return ((shown_scores > middle).float().mean() + (own_scores <= middle).float().mean()) / 2
+
+    def _train_critic(
+        self, experience: Experience, own: Moves, rewards: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Returns the (rows,) advantages, and the share of the returns' variance that it had explained."""
+        state = torch.cat([own.state, experience.observation.get("style", own.state[:, :0])], dim=1)
+        horizon, complete = 1 / (1 - self.discount), experience.complete.nonzero()[:, 0]
+        with torch.no_grad():
+            values = horizon * self.critic(state)[:, 0]
+        gains = advantages(experience, rewards, values, self.discount, self.smoothing)
+        returns = values + gains
+        for part in minibatches(len(complete), self.fitting["steps"], 1, self.device):
+            rows = complete[part]
+            error = self.critic(state.index_select(0, rows))[:, 0] - returns[rows] / horizon
+            descend(self._optimizer, error.square().mean(), self.critic.parameters())
+        return gains, 1 - gains[complete].var(correction=0) / (returns[complete].var(correction=0) + 1e-8)
+
+    def tell_of_round(self, points: Sequence[Mapping[str, float]]) -> None:
+        if rank() == 0:
+            tell(
+                f"Iteration {points[-1]['step']}: {progress_line(points)}. {' '.join(diagnose(points))}".strip()
+            )
+
+    def round_facts(self) -> dict[str, float]:
+        """Since the start."""
+        return dict(self._totals)
+
+    def on_train_end(self) -> None:
+        if rank() == 0:
+            self.judge.save(self.practice.reward_folder)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["totals"] = self._totals
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._totals = checkpoint["totals"]
+
+
+def _step_share(done: float) -> float:
+    """Of the policy's step size. It starts small, while the discriminator and the critic know nothing."""
+    return min((done / WARM_UP_SHARE) ** 2, 1.05 - done)
+
+
+def _rewards(specs: Mapping[str, Any], judge: Judge, policy: Policy) -> nn.ModuleDict:
+    if not any(specs.values()):
+        raise UserError("algorithm.rewards needs at least one term.")
+    make = functools.partial(build, "reward", features=judge.features, policy=policy)
+    return nn.ModuleDict({name: make(spec) for name, spec in sorted(specs.items()) if spec})
+
+
+def _styles(policy: Policy) -> int:
+    return policy.sensors["style"].get("count", 2) if "style" in policy.sensors else 0
