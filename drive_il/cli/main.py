@@ -20,7 +20,7 @@ _COMMANDS = {
     ),
     "evaluate": (
         "score a driver by driving, and write a report",
-        "driver=expert|mpc|reckless|log|constant_velocity|RUN out=DIR [suite=NAME] "
+        "driver=expert|idm|mpc|reckless|log|constant_velocity|RUN out=DIR [suite=NAME] "
         "[towns=DIR | map=FILE.xodr | data=PATH] [routes=FILE.xml] "
         "[traffic=empty|regular|dense] [episodes=N] [seed=N]",
         ("suite", "budget"),

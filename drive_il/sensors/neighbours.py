@@ -37,19 +37,18 @@ HARDEST_STOP = 4.5  # m/s², for a light
 class Around(NamedTuple):
     """Views of the sensor's values, in metres and seconds. Left is positive."""
 
-    speed: torch.Tensor  # (seats, 1), like the next six
-    acceleration: torch.Tensor
+    speed: torch.Tensor  # (seats, 1), like the next four
     drift: torch.Tensor  # its velocity across the lane
     length: torch.Tensor
-    width: torch.Tensor
     limit: torch.Tensor  # the lane's speed limit, lowered before a sharp turn
     step: torch.Tensor  # of its world
     exists: torch.Tensor  # (seats, 3) for the left, own and right lane, like the rest: 1 if it may be used
     centre: torch.Tensor  # where the lane's centre is, from the car
     steering: torch.Tensor  # the curvature that pursues that centre
-    end_gap: torch.Tensor  # to where the lane ends
+    end_gap: torch.Tensor  # from the front bumper to where the lane ends
     leader_gap: torch.Tensor  # bumper to bumper, so negative for one alongside
     leader_speed: torch.Tensor
+    leader_acceleration: torch.Tensor
     follower_gap: torch.Tensor
     follower_speed: torch.Tensor
 
@@ -58,9 +57,10 @@ class Around(NamedTuple):
         return cls(*values.split(_SIZES, dim=1))
 
 
-_SIZES = [1] * 7 + [3] * 8
-_LIMIT = 5
-_EXISTS, _CENTRE, _STEERING, _END, _LEADER, _LEADER_SPEED, _FOLLOWER, _FOLLOWER_SPEED = range(7, 31, 3)
+_SIZES = [1] * 5 + [3] * 9
+_SPEED, _DRIFT, _LENGTH, _LIMIT, _STEP = range(5)
+# Where each field's three columns begin. The speed of a leader or follower comes after its gap.
+_EXISTS, _CENTRE, _STEERING, _END, _LEADER, _, _LEADER_ACCELERATION, _FOLLOWER = range(5, 29, 3)
 
 
 @register("sensor", "neighbours")
@@ -113,6 +113,8 @@ def _note_other(
         )
         if in_the_way and row[_EXISTS + lane] and gap < row[column + lane]:
             row[column + lane], row[column + 3 + lane] = gap, other.speed * max(forward, 0.0)
+            if column == _LEADER:
+                row[_LEADER_ACCELERATION + lane] = other.acceleration * max(forward, 0.0)
 
 
 @helper
@@ -160,8 +162,8 @@ def _survey(
     if not is_placed(car):
         return
     along, left, cos, sin = project(line, car, car.x, car.y)
-    row[0], row[1], row[2] = car.speed, car.acceleration, car.speed * to_local(car.cos, car.sin, cos, sin)[1]
-    row[3], row[4], row[_LIMIT], row[6] = car.length, car.width, _speed_for_turns(line, along), setting.step
+    row[_SPEED], row[_DRIFT] = car.speed, car.speed * to_local(car.cos, car.sin, cos, sin)[1]
+    row[_LENGTH], row[_LIMIT], row[_STEP] = car.length, _speed_for_turns(line, along), setting.step
     row[_CENTRE + OWN_LANE] = -left
     if nearest >= 0 and nodes[nearest].speed_limit > 0:
         row[_LIMIT] = min(row[_LIMIT], nodes[nearest].speed_limit)
