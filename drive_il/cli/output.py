@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.table import Table
 
-from drive_il.report import words
+from drive_il.report import realism_words, words
 
 if TYPE_CHECKING:
     from drive_il.runs.folder import Run
@@ -39,8 +39,14 @@ def print_scores(run: "Run") -> None:
     print(f"\n{summary['suite']}")
     print(f"{summary['episodes']} episodes in the {summary['simulator']} simulator, with 95% intervals")
     Console(markup=False, highlight=False, emoji=False).print(table)
-    if words.is_in_logs(summary):
+    if "realism" in summary:
+        _print_realism(summary)
+    elif words.is_in_logs(summary):
         _print_likeness(summary)
+    if "weights" in summary:
+        print(
+            "\nWeights of its reward", *(f"{k:<22}{v:+7.2f}" for k, v in summary["weights"].items()), sep="\n"
+        )
     if "with_fallback" in summary:
         print(words.fallback_sentence(summary["with_fallback"]))
     if run.has("curves") and "queries" in (last_round := run.read("curves")["validation"][-1]):
@@ -59,6 +65,18 @@ def _print_likeness(summary: dict[str, Any]) -> None:
     table = Table("", *(name for name, _ in drivers), box=None, pad_edge=False)
     for key, title, form in words.LOG_MEASURES:
         table.add_row(title, *(form.format(scores[key]) for _, scores in drivers))
+    print()
+    Console(markup=False, highlight=False, emoji=False).print(table)
+
+
+def _print_realism(summary: dict[str, Any]) -> None:
+    table = Table("", box=None, pad_edge=False, padding=(0, 0, 0, 2))
+    for name, _ in realism_words.drivers(summary):
+        table.add_column(name, justify="right", overflow="fold")
+    for title, cells in realism_words.lines(summary):
+        table.add_row(
+            " " * bool(cells) + title, *(value for value, _ in cells), style="" if cells else "bold"
+        )
     print()
     Console(markup=False, highlight=False, emoji=False).print(table)
 

@@ -1,12 +1,12 @@
 """How a driver in logs compares with the humans: failures, comfort, distances, and open-loop errors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from drive_il.evaluation.open_loop import FUTURE_TIMES_S, HORIZON_S, held_path
-from drive_il.evaluation.scores import LogTrip, mean_interval, share_interval, trips_of
+from drive_il.evaluation.scores import LogTrip, mean_interval, rate_interval, trips_of
 from drive_il.scene.geometry import wrap
 from drive_il.scene.scene import STEP_S, Scene
 from drive_il.sim.logs.demonstrations import future_of
@@ -18,13 +18,13 @@ COMFORTABLE = {"acceleration": (-4.0, 2.5), "sideways": (-4.0, 4.0), "jerk": (-4
 _SHARES = ("failure_rate", "at_fault_rate", "off_road_rate", "comfort_rate")
 
 
-def closed_loop_likeness(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]) -> dict[str, Any]:
-    """Means over the episodes, given their recordings, and the 95% `intervals` of those."""
+def closed_loop_likeness(
+    episodes: Sequence[LogEpisode], scenes: Iterable[Scene], units: np.ndarray | None = None
+) -> dict[str, Any]:
+    """Means over the episodes' seats, given their recordings, and the 95% `intervals` of those."""
     rows = []
-    for episode, scene in zip(episodes, scenes, strict=True):
-        (trip,), states = trips_of([scene.info]), scene.own_states(0)
-        assert isinstance(trip, LogTrip)
-        human = episode.source.rows_of(episode.stints[0])
+    for human, scene, seat, trip in _drives(episodes, scenes):
+        states = scene.own_states(seat)
         track = np.stack([human["x"], human["y"]], axis=1)
         apart = np.linalg.norm(states[:, :2] - track[: len(states)], axis=1)
         rows.append(
@@ -37,19 +37,21 @@ def closed_loop_likeness(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]
                 "distance_from_path_m": _distances_from(track, states[:, :2]).mean(),
             }
         )
-    return _means(rows)
+    return _means(rows, units)
 
 
-def open_loop_errors(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]) -> dict[str, Any]:
+def open_loop_errors(
+    episodes: Sequence[LogEpisode], scenes: Iterable[Scene], units: np.ndarray | None = None
+) -> dict[str, Any]:
     """Likewise, from recordings of episodes pinned to their logs. ADE and FDE hold each action for 3 s."""
     rows, horizon = [], round(HORIZON_S / STEP_S)
     limits = (-MAX_BRAKING, -MAX_CURVATURE), (MAX_ACCELERATION, MAX_CURVATURE)
-    for episode, scene in zip(episodes, scenes, strict=True):
-        human, action = episode.source.rows_of(episode.stints[0]), scene.drives[0].action.clip(*limits)
+    for human, scene, seat, _ in _drives(episodes, scenes):
+        action = scene.drives[seat].action.clip(*limits)
         now = np.arange(max(min(len(human) - horizon, len(action)), 1))
         path = held_path(human["speed"][now], action[now], FUTURE_TIMES_S)
         missed = np.linalg.norm(path - future_of(human, now, FUTURE_TIMES_S), axis=2)
-        logged, standing = scene.drives[0].label, human["speed"][: len(action)] == 0
+        logged, standing = scene.drives[seat].label, human["speed"][: len(action)] == 0
         error = np.abs(action - logged)
         # At rest, all brakes are the same and the wheel does nothing.
         error[standing] = np.abs(action.clip(min=0) - logged.clip(min=0))[standing] * (1, 0)
@@ -62,13 +64,23 @@ def open_loop_errors(episodes: Sequence[LogEpisode], scenes: Iterable[Scene]) ->
                 "curvature_mae": curvature,
             }
         )
-    return _means(rows)
+    return _means(rows, units)
 
 
-def _means(rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _drives(
+    episodes: Sequence[LogEpisode], scenes: Iterable[Scene]
+) -> Iterator[tuple[np.ndarray, Scene, int, LogTrip]]:
+    """For each seat: its human's rows, the recording, its number there, and its verdict."""
+    for episode, scene in zip(episodes, scenes, strict=True):
+        for seat, (stint, trip) in enumerate(zip(episode.stints, trips_of([scene.info]), strict=True)):
+            assert isinstance(trip, LogTrip)
+            yield episode.source.rows_of(stint), scene, seat, trip
+
+
+def _means(rows: list[dict[str, Any]], units: np.ndarray | None) -> dict[str, Any]:
     columns = {name: [float(row[name]) for row in rows] for name in rows[0]}
     intervals = {
-        name: share_interval(round(sum(values)), len(values)) if name in _SHARES else mean_interval(values)
+        name: (rate_interval if name in _SHARES else mean_interval)(values, units)
         for name, values in columns.items()
     }
     return {**{name: float(np.mean(values)) for name, values in columns.items()}, "intervals": intervals}

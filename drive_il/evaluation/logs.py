@@ -114,12 +114,16 @@ def cleanly_logged(episodes: list[LogEpisode], left_out: Counter[str]) -> list[L
 
 
 def _caveats(episodes: Sequence[LogEpisode], left_out: Counter[str]) -> list[str]:
-    maps = {episode.road_map for episode in episodes}
-    notes = [
+    return [
         f"Left out: {left_out['overlap']} tracks that overlap another in the log itself, "
         f"{left_out['off_road']} that leave the road in it, and {left_out['brief']} that are seen well, "
-        "or move, too briefly."
+        "or move, too briefly.",
+        *unmapped_notes(episodes, left_out),
     ]
+
+
+def unmapped_notes(episodes: Sequence[LogEpisode], left_out: Counter[str]) -> list[str]:
+    maps, notes = {episode.road_map for episode in episodes}, []
     if untracked := left_out["scenes_without_tracks"]:
         notes.append(f"{untracked} scenes have no tracks, so they were not driven.")
     if blank := sum(not len(road_map.lanes) for road_map in maps):

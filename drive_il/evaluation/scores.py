@@ -108,15 +108,16 @@ def _trip(info: Mapping[str, Any], verdict: Mapping[str, Any]) -> Trip:
     return (LogTrip if "log" in info else Trip)(**verdict, rules=info.get("rules", DEFAULT_RULES))
 
 
-def mean_interval(values: Sequence[float]) -> tuple[float, float]:
-    """The percentile bootstrap's, over episodes."""
-    rng, sample = np.random.default_rng(0), np.asarray(values, float)
-    means = [sample[rng.integers(len(sample), size=len(sample))].mean() for _ in range(_RESAMPLES)]
+def mean_interval(values: Sequence[float], units: np.ndarray | None = None) -> tuple[float, float]:
+    """The percentile bootstrap's, over episodes; or over the (values,) `units` that they belong to."""
+    rng, (sums, counts) = np.random.default_rng(0), _by_unit(values, units)
+    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
+    means = [sums[drawn].sum() / counts[drawn].sum() for drawn in draws]
     low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)
 
 
-def share_interval(successes: int, count: int) -> tuple[float, float]:
+def share_interval(successes: float, count: float) -> tuple[float, float]:
     """Wilson's, which stays honest at none and at all."""
     z_squared = 1.959964**2
     middle = (successes + z_squared / 2) / (count + z_squared)
@@ -126,23 +127,46 @@ def share_interval(successes: int, count: int) -> tuple[float, float]:
     return max(middle - half, 0.0), min(middle + half, 1.0)
 
 
-def score(trips: Sequence[Trip]) -> dict[str, Any]:
-    """Each score is the plain mean over the episodes."""
+def grouped_share_interval(successes: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """Wilson's, from the (units,) successes and trials of groups whose trials may be alike.
+
+    They count as so many independent trials as would vary as much: from one a unit to all of them.
+    """
+    share = successes.sum() / counts.sum()
+    variance = np.square(successes - share * counts).sum() / counts.sum() ** 2
+    worth = float(np.clip(share * (1 - share) / max(variance, 1e-30), len(counts), counts.sum()))
+    return share_interval(float(share) * worth, worth)
+
+
+def rate_interval(flags: Sequence[float], units: np.ndarray | None = None) -> tuple[float, float]:
+    """Of the share of `flags` that are set."""
+    if units is None:
+        return share_interval(sum(flags), len(flags))
+    return grouped_share_interval(*_by_unit(flags, units))
+
+
+def _by_unit(values: Sequence[float], units: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    number = np.arange(len(values)) if units is None else np.unique(units, return_inverse=True)[1]
+    return np.bincount(number, np.asarray(values, float)), np.bincount(number)
+
+
+def score(trips: Sequence[Trip], units: np.ndarray | None = None) -> dict[str, Any]:
+    """Each score is the plain mean over the trips. Intervals resample those, or their (trips,) `units`."""
     driving, completion = [trip.driving_score for trip in trips], [trip.route_completion for trip in trips]
     successes, duration = (
-        sum(trip.success for trip in trips),
+        [trip.success for trip in trips],
         sum(trip.duration_s for trip in trips) or math.inf,
     )
     kinds = [*trips[0].KINDS, *(kind for kind in KINDS_2 if kind in trips[0].counts)]
     return {
         "episodes": len(trips),
         "driving_score": float(np.mean(driving)),
-        "success_rate": successes / len(trips),
+        "success_rate": sum(successes) / len(trips),
         "route_completion": float(np.mean(completion)),
         "intervals": {
-            "driving_score": mean_interval(driving),
-            "success_rate": share_interval(successes, len(trips)),
-            "route_completion": mean_interval(completion),
+            "driving_score": mean_interval(driving, units),
+            "success_rate": rate_interval(successes, units),
+            "route_completion": mean_interval(completion, units),
         },
         "infractions": {kind: sum(trip.counts[kind] for trip in trips) for kind in kinds},
         "driven_km": sum(trip.driven_m for trip in trips) / 1000,

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,13 +11,12 @@ import numpy as np
 
 from drive_il.datasets.splits import Portion
 from drive_il.evaluation.logs import HISTORY_STEPS, SHORTEST_STEPS, cleanly_logged, nothing_to_drive
-from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import STEP_S
 from drive_il.scene.store import SceneStore
 from drive_il.sim.logs.episode import LogEpisode
-from drive_il.sim.logs.log import Log
+from drive_il.sim.logs.log import Log, guides_along
 from drive_il.sim.logs.reel import Reel
-from drive_il.sim.logs.routes import Guide, guides_of
+from drive_il.sim.logs.routes import Guide
 from drive_il.world.boxes import STOREY_M, boxes_overlap, to_local
 
 BRIEFEST_SEAT_STEPS = 10  # a neighbour whose log ends sooner keeps to it
@@ -34,16 +33,18 @@ class _Moment(NamedTuple):
 def snapshots(
     store: SceneStore, portions: Sequence[Portion], count: int, seed: int, seconds: float, seats: int = 1,
     reacting: bool = False, newcomers: bool | None = None, left_out: Counter[str] | None = None,
+    apart_s: float = 0.0,
 ) -> list[LogEpisode]:  # fmt: skip
     """Up to `count` episodes, spread evenly over the portions, and then over their drivers.
 
     Each begins at a random moment of one driver, who has its first seat. Up to `seats` - 1 of the nearest
     other drivers of the same portion join it. None of them overlaps anyone then, and a lone seat's human
     does not fail in the log. Unless `newcomers` says otherwise, only lone seats meet vehicles that enter
-    later. `left_out` counts the moments that were drawn and not kept. Only scenes that are drawn are read.
+    later. `left_out` counts the moments that their logs' faults ruled out. Given `apart_s`, a driver who has
+    a seat begins no other episode in the same stretch of that length. Only scenes that are drawn are read.
     """
     rng, left_out = np.random.default_rng([seed, 5]), Counter() if left_out is None else left_out
-    steps, routes = max(round(seconds / STEP_S), 1), _Routes(round(ROUTE_M_PER_S * seconds) + ROUTE_BEYOND_M)
+    steps, points = max(round(seconds / STEP_S), 1), round(ROUTE_M_PER_S * seconds) + ROUTE_BEYOND_M
     open_to_all = seats == 1 if newcomers is None else newcomers
     logs: dict[int, Log] = {}
 
@@ -62,7 +63,7 @@ def snapshots(
         return drivers
 
     episodes: list[LogEpisode] = []
-    drawn = 0
+    drawn, taken = 0, set[tuple[Log, int, int]]()
     for _ in range(TRIES):
         wanted = math.ceil((count - len(episodes)) * min((drawn + 1) / (len(episodes) + 1), 4))
         moments: list[_Moment] = []
@@ -71,9 +72,11 @@ def snapshots(
                 share = math.ceil(wanted / (len(portions) - done))
                 moments += drivers.draw(share, left_out)
                 wanted, drawn = wanted - share, drawn + share
+        if apart_s:
+            moments = [moment for moment in moments if _claim(moment, round(apart_s / STEP_S), taken)]
         found = [
             LogEpisode.guided(log, own, guides, reacting=reacting, newcomers=open_to_all)
-            for (log, own, _), guides in zip(moments, routes.of(moments), strict=True)
+            for (log, own, _), guides in zip(moments, _routes(moments, points), strict=True)
         ]
         episodes += cleanly_logged(found, left_out) if seats == 1 and found else found
         if len(episodes) >= count:
@@ -82,6 +85,15 @@ def snapshots(
         raise nothing_to_drive(store, portions, left_out)
     reel = Reel(episode.source for episode in episodes[:count])
     return [replace(episodes[index], reel=reel) for index in rng.permutation(min(count, len(episodes)))]
+
+
+def _claim(moment: _Moment, stretch: int, taken: set[tuple[Log, int, int]]) -> bool:
+    """Whether its first driver is still free in that stretch of steps. If so, all its drivers are taken."""
+    when = int(moment.seats["first_step"][0]) // stretch
+    keys = [(moment.log, agent, when) for agent in moment.seats["agent"].tolist()]
+    if free := keys[0] not in taken:
+        taken.update(keys)
+    return free
 
 
 class _Drivers:
@@ -148,26 +160,12 @@ class _Drivers:
         return np.bincount(asked[meet], minlength=len(spans)) > 0
 
 
-class _Routes:
-    """Each track's route is made once, and a seat gets `points` of it from where it begins."""
-
-    def __init__(self, points: int) -> None:
-        self.points = points
-        self._whole: dict[tuple[Log, int], Guide] = {}
-
-    def of(self, moments: Sequence[_Moment]) -> list[tuple[Guide, ...]]:
-        lacking: dict[RoadMap, dict[tuple[Log, int], np.ndarray]] = defaultdict(dict)
-        for log, _, whole in moments:
-            for first, steps in zip(whole["first_row"].tolist(), whole["steps"].tolist(), strict=True):
-                if (log, first) not in self._whole:
-                    lacking[log.scene.road_map][log, first] = log.motion.rows[first : first + steps]
-        for road_map, tracks in lacking.items():
-            self._whole |= zip(tracks, guides_of(road_map, list(tracks.values())), strict=True)
-        return [self._cut(*moment) for moment in moments]
-
-    def _cut(self, log: Log, seats: np.ndarray, whole: np.ndarray) -> tuple[Guide, ...]:
-        distance, guides = log.motion.rows["distance"], []
-        for now, first in zip(seats["first_row"].tolist(), whole["first_row"].tolist(), strict=True):
-            (line, command), start = self._whole[log, first], int(distance[now] - distance[first])
-            guides.append(Guide(line[start : start + self.points], command[start : start + self.points]))
-        return tuple(guides)
+def _routes(moments: Sequence[_Moment], points: int) -> list[tuple[Guide, ...]]:
+    """For each seat of each moment, so many points of its whole track's route, from where it begins."""
+    tracks = [(log, *track) for log, _, whole in moments for track in whole[["first_row", "steps"]].tolist()]
+    guides, routes = iter(guides_along(tracks)), []
+    for log, seats, whole in moments:
+        distance = log.motion.rows["distance"]
+        starts = (distance[seats["first_row"]] - distance[whole["first_row"]]).astype(int).tolist()
+        routes.append(tuple(Guide(*(part[at : at + points] for part in next(guides))) for at in starts))
+    return routes

@@ -34,6 +34,7 @@ class Suite:
     notes: Sequence[str] = ()  # caveats, for the summary
     fingerprint: str | None = None  # of the files that it was made from, besides maps
     benchmark: Mapping[str, Any] = field(default_factory=dict)  # for the summary, if it follows one
+    units: np.ndarray | None = None  # (seats,) what intervals resample, where drives are not independent
 
 
 def town_episodes(
@@ -87,9 +88,17 @@ def nocrash(
 def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:
     """The scores of the suite's episodes in `store`, in all and by condition, with caveats."""
     trips = trips_of(entry.info for entry in store.entries)
-    by_condition: dict[str, list[Trip]] = {}
-    for episode, trip in zip(suite.episodes, trips, strict=True):
-        by_condition.setdefault(episode.group, []).append(trip)
+    seated = [episode for episode in suite.episodes for _ in range(episode.seats)]
+    by_condition: dict[str, list[int]] = {}
+    for number, episode in enumerate(seated):
+        by_condition.setdefault(episode.group, []).append(number)
+
+    def scores(numbers: list[int]) -> dict[str, Any]:
+        own = score(
+            [trips[number] for number in numbers], None if suite.units is None else suite.units[numbers]
+        )
+        return own | {"episodes": round(sum(1 / seated[number].seats for number in numbers))}
+
     benchmark = dict(suite.benchmark)
     if benchmark and any(trip.ending == "cut_short" for trip in trips):
         benchmark["official"] = False
@@ -97,9 +106,9 @@ def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:
         "suite": suite.title,
         **({"benchmark": benchmark} if benchmark else {}),
         "simulator": store.entries[0].source,
-        **score(trips),
-        "conditions": {name: score(group) for name, group in by_condition.items()},
-        "notes": [*suite.notes, *_caveats(suite.episodes, trips)],
+        **scores(list(range(len(trips)))),
+        "conditions": {name: scores(group) for name, group in by_condition.items()},
+        "notes": [*suite.notes, *_caveats(seated, trips)],
     }
 
 

@@ -13,6 +13,7 @@ from drive_il.report.clips import make_clip
 from drive_il.report.curves import curves_picture, rounds_picture
 from drive_il.report.episodes import outcomes_of, pick_replays
 from drive_il.report.maps import Towns
+from drive_il.report.realism import realism_section
 from drive_il.report.views import Views
 from drive_il.runs.folder import Run
 from drive_il.scene.drawing import AGENTS, SEAT
@@ -40,6 +41,7 @@ def write_report(run: Run) -> None:
         in_logs=words.is_in_logs(summary),
         expert_name="Log" if words.is_in_logs(summary) else "Expert",
         kinds={name: kind for name, kind in words.INFRACTIONS.items() if name in summary["infractions"]},
+        realism=realism_section(summary) if "realism" in summary else None,
         standstill=words.standstill_sentence(summary),
         curves=curves and curves_picture(curves),
         rounds=rounds_picture(rounds) if "queries" in rounds[-1] else None,

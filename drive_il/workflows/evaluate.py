@@ -1,18 +1,21 @@
 """`evaluate`: score a driver by driving, beside the expert, and write the report."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from drive_il.algorithms.gates import Alarm
 from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError
+from drive_il.evaluation.realism_suite import RealismSuite
 from drive_il.models.policy import Policy
 from drive_il.runs.folder import Run
 from drive_il.sim.driver import Driver, Human, Reckless
-from drive_il.workflows.config import EvaluateConfig
+from drive_il.workflows.config import LOG_SUITES, EvaluateConfig
 from drive_il.workflows.data import carla_frames, has_camera
 from drive_il.workflows.experts import fingerprint, load_driver, load_teacher
 from drive_il.workflows.footage import evaluate_footage, footage_options
 from drive_il.workflows.pixels import refuse_strange_pixels
+from drive_il.workflows.realism import clone_of
 from drive_il.workflows.scoring import score_into, towns_of
 from drive_il.workflows.setup import claim_run
 from drive_il.workflows.suites import make_suite
@@ -23,7 +26,7 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
     """`driver` and `expert`, if given, stand for those that the config names."""
     check_servers(config)
     driver = driver or load_driver(config, config.driver)
-    policy, in_logs = driver if isinstance(driver, Policy) else None, config.suite.get("name") == "logs"
+    policy, in_logs = driver if isinstance(driver, Policy) else None, config.suite.get("name") in LOG_SUITES
     if config.data and not in_logs:
         raise UserError("data= is what suite=logs drives in. Add suite=logs, or leave data= out.")
     pixels = config.pixels if config.pixels != "auto" else policy and policy.pixels
@@ -54,14 +57,18 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
             "The fallback is not the expert that the policy learned from, so its alarm is judged by another."
         )
         suite = replace(suite, notes=[*suite.notes, note])
+    clone = clone_of(Run(Path(config.driver))) if policy and isinstance(suite, RealismSuite) else None
     inputs = {
         "driver": fingerprint(driver, config.driver),
         "expert": teacher_key,
         "test_towns": towns_of(suite),
         "data": suite.fingerprint,
+        **({"clone": clone.fingerprint()} if clone else {}),
     }
     with claim_run("evaluate", config, suite.episodes, **inputs) as run:
         if policy and not run.report.exists():
             policy.save(run.policy)  # the report replays what it saw
+            if clone:
+                clone.save(run.clone.policy)
         score_into(run, config, driver, config.driver, suite, teacher)
     return run

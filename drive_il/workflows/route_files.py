@@ -90,7 +90,5 @@ def _town_of(file: RouteFile, route: ListedRoute, asked: list[str] | None) -> st
 
 
 def _venue(config: Testing) -> Venue:
-    managed = config.sim.get("traffic_manager")
-    return Venue(
-        config.sim.get("name") == "carla", "CARLA's Traffic Manager" if managed else "drive_il's own rules"
-    )
+    managed, rules = config.sim.get("traffic_manager"), config.traffic_driver or "drive_il's own rules"
+    return Venue(config.sim.get("name") == "carla", "CARLA's Traffic Manager" if managed else rules)

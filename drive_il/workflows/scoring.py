@@ -9,6 +9,7 @@ from drive_il.algorithms.gates import ObservedAlarm, SharedWheel
 from drive_il.evaluation.fallback import alarm_scores
 from drive_il.evaluation.likeness import closed_loop_likeness, open_loop_errors
 from drive_il.evaluation.logs import LogSuite, pinned
+from drive_il.evaluation.realism_suite import RealismSuite
 from drive_il.evaluation.result_writing import write_results
 from drive_il.evaluation.suites import Suite, summarise
 from drive_il.models.policy import Policy
@@ -24,8 +25,10 @@ from drive_il.workflows.config import Testing
 from drive_il.workflows.data import has_camera
 from drive_il.workflows.experts import ready_to_drive
 from drive_il.workflows.pixels import pixels_note
+from drive_il.workflows.realism import compare_with_humans
 from drive_il.workflows.setup import in_carla, shown_pixels, simulator_maker
 from drive_il.workflows.towns import names_by_key
+from drive_il.workflows.traffic import traffic_notes
 
 
 def towns_of(suite: Suite) -> dict[str, str]:
@@ -37,18 +40,13 @@ def towns_of(suite: Suite) -> dict[str, str]:
 def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suite, teacher: Teacher) -> None:
     """Do whatever is not yet done of the episodes, the summary and the report. `teacher` is the fallback."""
     if not run.has("summary"):
-        driver, in_logs = ready_to_drive(driver, config), isinstance(suite, LogSuite)
+        driver = ready_to_drive(driver, config)
         summary = {"driver": name, **_scores(run.episodes, config, driver, suite, "Driving")}
-        if not isinstance(driver, Expert):
-            expert = Human() if in_logs else Expert()
-            summary["expert"] = _scores(
-                run.expert_episodes, config, expert, suite, "Log" if in_logs else "Expert"
-            )
-        if in_logs and not isinstance(driver, ConstantVelocity):
-            folder = run.constant_velocity_episodes
-            summary["constant_velocity"] = _scores(
-                folder, config, ConstantVelocity(), suite, "Constant velocity"
-            )
+        if isinstance(suite, RealismSuite):
+            summary["realism"], notes = compare_with_humans(run, config, suite)
+            summary["notes"] += notes
+        else:
+            summary |= _baselines(run, config, driver, suite)
         if config.fallback:
             assert isinstance(driver, Policy) and driver.monitor is not None
             guarded = SharedWheel(driver, teacher, ObservedAlarm(driver), seed=0)
@@ -58,6 +56,8 @@ def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suit
                 **alarm_scores(store, driver.monitor.tolerance),
             }
         summary["privileged"] = Rig(driver.sensors).privileged
+        if isinstance(driver, Policy) and hasattr(driver.head, "readable"):
+            summary["weights"] = driver.head.readable()
         summary["notes"] += _caveats(config, driver, suite)
         for key, whose in (("expert", "The expert's"), ("with_fallback", "The fallback's")):
             if failed := summary.get(key, {}).get("server_failures"):
@@ -71,6 +71,7 @@ def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suit
             if suite.benchmark:
                 summary["benchmark"]["official"] = False
         if suite.benchmark:
+            summary["benchmark"]["official"] &= not config.traffic_driver
             if summary["benchmark"]["official"]:
                 summary["suite"] = suite.title.replace("-style", "", 1)
             write_results(run.leaderboard_results, suite.episodes, SceneStore(run.episodes), summary)
@@ -79,13 +80,25 @@ def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suit
         write_report(run)
 
 
+def _baselines(run: Run, config: Testing, driver: Driver, suite: Suite) -> dict[str, Any]:
+    in_logs, scores = isinstance(suite, LogSuite), {}
+    if not isinstance(driver, Expert):
+        expert, name = (Human(), "Log") if in_logs else (Expert(), "Expert")
+        scores["expert"] = _scores(run.expert_episodes, config, expert, suite, name)
+    if in_logs and not isinstance(driver, ConstantVelocity):
+        folder = run.constant_velocity_episodes
+        scores["constant_velocity"] = _scores(folder, config, ConstantVelocity(), suite, "Constant velocity")
+    return scores
+
+
 def _scores(folder: Path, config: Testing, driver: Driver, suite: Suite, description: str) -> dict[str, Any]:
     store = _drive(folder, config, driver, suite.episodes, description)
     scores = _summarise(suite, store)
     if isinstance(suite, LogSuite):
         along, make_simulator = pinned(suite.episodes), simulator_maker(config)
         watched = (scene for batch in batches(along) for scene in play(make_simulator, driver, batch))
-        for part in (closed_loop_likeness(suite.episodes, store), open_loop_errors(along, watched)):
+        likeness = closed_loop_likeness(suite.episodes, store, suite.units)
+        for part in (likeness, open_loop_errors(along, watched, suite.units)):
             scores |= {**part, "intervals": scores["intervals"] | part["intervals"]}
         scores["left_out"] = dict(suite.left_out)
     return scores
@@ -148,4 +161,4 @@ def _caveats(config: Testing, driver: Driver, suite: Suite) -> list[str]:
         notes.append("The traffic was steered by CARLA's Traffic Manager.")
     if config.expert_speed and not isinstance(suite, LogSuite):
         notes.append(f"The expert keeps under {config.expert_speed:g} km/h.")
-    return notes
+    return notes + traffic_notes(config, suite.episodes)

@@ -21,6 +21,7 @@ from drive_il.sim.protocol import Episode, Simulator
 from drive_il.training.sampling import Sampling
 from drive_il.workflows.compose import TEXT_KEYS
 from drive_il.workflows.config import Common
+from drive_il.workflows.traffic import traffic_fingerprint, traffic_maker
 from drive_il.world.roads import FAR
 from drive_il.world.routes import planner_of
 
@@ -46,14 +47,18 @@ def carla_supervisor(config: Common) -> CarlaSupervisor:
 
 
 def simulator_maker(config: Common) -> MakeSimulator:
+    with_traffic = traffic_maker(config)
     if in_carla(config):
-        return carla_supervisor(config)
+        supervisor = carla_supervisor(config)
+        supervisor.with_traffic = with_traffic
+        return supervisor
     device = pick_device(config.device)
 
     def make(episodes: Sequence[Episode]) -> Simulator:
         if logs := [episode for episode in episodes if isinstance(episode, LogEpisode)]:
-            return LogSimulator(logs, device)
-        return build("sim", config.sim, episodes=episodes, device=device, top_speed=top_speed(config))
+            return with_traffic(LogSimulator(logs, device), logs)
+        town = build("sim", config.sim, episodes=episodes, device=device, top_speed=top_speed(config))
+        return with_traffic(town, episodes)
 
     return make
 
@@ -86,6 +91,8 @@ def claim_run(
             planner_of(episode.road_map).check_room(episode.seats + episode.vehicles)
     settings = asdict(config)
     identity = {key: value for key, value in settings.items() if key not in _PLACES}
+    if traffic := traffic_fingerprint(config):
+        identity["traffic_driver"] = traffic
     if in_carla(config):
         identity["sim"] = {key: value for key, value in config.sim.items() if key not in LOGISTICS}
     defaults = {**asdict(type(config)()), "sampling": asdict(Sampling().settled("recorded"))}

@@ -1,25 +1,35 @@
 """Which episodes a config tests on."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from drive_il.datasets.splits import Portion, official_test, split_scenes
 from drive_il.errors import UserError, unknown
 from drive_il.evaluation import hazards  # noqa: F401  (it registers its suite)
 from drive_il.evaluation.logs import NothingToDriveError, log_suite
+from drive_il.evaluation.realism_suite import realism_suite
 from drive_il.evaluation.suites import Suite
 from drive_il.evaluation.traffic import check_traffic
+from drive_il.models.policy import Policy
 from drive_il.registry import build, register
 from drive_il.scene.index import Entry
 from drive_il.scene.scene import SPLITS
+from drive_il.scene.store import SceneStore
+from drive_il.sim.driver import Driver, Reckless
 from drive_il.workflows.config import Testing
 from drive_il.workflows.data import open_logs, require_tracks
+from drive_il.workflows.experts import fingerprint, load_driver
+from drive_il.workflows.pixels import refuse_strange_pixels
 from drive_il.workflows.route_files import published_nocrash
 from drive_il.workflows.setup import within_seconds
 from drive_il.workflows.towns import testing_towns
 
 OTHERS = ("replay", "react")
+ALL_SEATS = 10**6
+
+InLogs = TypeVar("InLogs", bound=Suite)
 
 
 def make_suite(config: Testing, seed: int, learned_in: Mapping[str, str]) -> Suite:
@@ -38,6 +48,8 @@ def make_suite(config: Testing, seed: int, learned_in: Mapping[str, str]) -> Sui
         suite = published_nocrash(config, **context)
     elif name == "logs":
         suite = build("suite", config.suite, data=config.data, learned_in=learned_in, **context)
+    elif name == "realism":
+        suite = build("suite", config.suite, config=config, learned_in=learned_in, **context)
     else:
         towns = {"road_maps": testing_towns(config), "traffic": config.traffic, "weather": config.weather}
         suite = build("suite", config.suite, **towns, **context)
@@ -54,40 +66,85 @@ def logs(
     data: str | None, learned_in: Mapping[str, str], episodes: int, seed: int, split: str, others: str,
     seconds: float,
 ) -> Suite:  # fmt: skip
-    if not data:
-        raise UserError("suite=logs needs data=PATH: a download, or a store.")
+    play = functools.partial(
+        log_suite, count=episodes, seed=seed, seconds=seconds, reacting=_reacting(others)
+    )
+    return _in_logs("logs", data, learned_in, split, play)
+
+
+@register("suite", "realism")
+def realism(
+    config: Testing, learned_in: Mapping[str, str], episodes: int, seed: int, split: str, others: str,
+    seconds: float, seats: int | str, newcomers: bool | str, beside: Sequence[str],
+) -> Suite:  # fmt: skip
+    if seats != "all" and not (type(seats) is int and seats > 0):
+        raise UserError(f"suite.seats must be a whole number above 0, or all; not {seats}.")
+    if newcomers != "auto" and not isinstance(newcomers, bool):
+        raise unknown("suite.newcomers", str(newcomers), ("auto", "true", "false"))
+    play = functools.partial(
+        realism_suite, count=episodes, seed=seed, seconds=seconds, reacting=_reacting(others),
+        seats=seats if isinstance(seats, int) else ALL_SEATS,
+        newcomers=newcomers if isinstance(newcomers, bool) else None,
+    )  # fmt: skip
+    drivers = _drivers_beside(config, beside)
+    for driver in drivers.values():
+        learned_in = {**learned_in, **(driver.learned_in if isinstance(driver, Policy) else {})}
+    suite = _in_logs("realism", config.data, learned_in, split, play)
+    keys = [str(suite.fingerprint), *(fingerprint(driver, name) for name, driver in drivers.items())]
+    return replace(suite, beside=drivers, fingerprint="+".join(keys))
+
+
+def _drivers_beside(config: Testing, names: Any) -> dict[str, Driver]:
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise UserError(f"suite.beside must be a list such as [runs/one,'runs/2024_01'], not {names}.")
+    drivers = {name: load_driver(config, name, "suite.beside") for name in names}
+    for name, driver in drivers.items():
+        refuse_strange_pixels(config, driver, f"suite.beside={name}")
+        if isinstance(driver, Reckless) or name == "mpc":
+            raise UserError(f"suite.beside={name} drives only in towns.")
+    return drivers
+
+
+def _reacting(others: str) -> bool:
     if others not in OTHERS:
         raise unknown("suite.others", others, OTHERS)
+    return others == "react"
+
+
+def _in_logs(
+    name: str, data: str | None, learned_in: Mapping[str, str], split: str,
+    play: Callable[[SceneStore, Sequence[Portion]], InLogs],
+) -> InLogs:  # fmt: skip
+    if not data:
+        raise UserError(f"suite={name} needs data=PATH: a download, or a store.")
     if split not in ("auto", "all", *SPLITS):
         raise unknown("suite.split", split, ("auto", "all", *SPLITS))
     store = open_logs(data)
     require_tracks(store, data)
     entries = list(store.entries)
-    portions, notes = _portions(entries, split, learned_in, store.fingerprint())
-    play = functools.partial(
-        log_suite, store, count=episodes, seed=seed, seconds=seconds, reacting=others == "react"
-    )
+    portions, notes = _portions(entries, split, learned_in, store.fingerprint(), name == "realism")
     try:
-        suite = play(portions)
+        suite = play(store, portions)
     except NothingToDriveError:
         if split != "auto" or all(portion.is_whole for portion in portions):
             raise
-        suite = play([Portion(portion.scene) for portion in portions])
+        suite = play(store, [Portion(portion.scene) for portion in portions])
         notes = ["No held-out vehicle can be driven, so these are ones that it learned from. It is no test."]
     return replace(suite, notes=[*suite.notes, *notes])
 
 
 def _portions(
-    entries: list[Entry], split: str, learned_in: Mapping[str, str], fingerprint: str
+    entries: list[Entry], split: str, learned_in: Mapping[str, str], fingerprint: str, held_out: bool
 ) -> tuple[list[Portion], list[str]]:
-    """What to drive, and caveats."""
+    """What to drive, and caveats. If `held_out`, only a test split, even of data that is all new."""
     splits, notes = split_scenes(entries), []
     portions: list[Portion] = []
     for source in dict.fromkeys(entry.source for entry in entries):
         own = [index for index, entry in enumerate(entries) if entry.source == source]
         official, prefix = official_test(entries, own), f"logs/{source}/"
         learned = [key.removeprefix(prefix).split("/") for key in learned_in if key.startswith(prefix)]
-        if split == "auto" and (not learned or (official and all(part == "train" for part, *_ in learned))):
+        unseen = all(part == "train" for part, *_ in learned) if official else not (learned or held_out)
+        if split == "auto" and unseen:
             portions += map(Portion, official or own)
             continue
         named = map(Portion, own) if split == "all" else splits["test" if split == "auto" else split]

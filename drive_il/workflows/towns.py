@@ -12,7 +12,7 @@ from drive_il.runs.folder import Run
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.store import map_key
 from drive_il.sim.carla.settings import listed
-from drive_il.workflows.config import Collecting, Common, Testing
+from drive_il.workflows.config import LOG_SUITES, Collecting, Common, Testing
 from drive_il.workflows.setup import carla_supervisor, in_carla
 from drive_il.world.weather import weather_names
 
@@ -23,7 +23,9 @@ def check_servers(config: Common) -> None:
         return
     names = []
     if isinstance(config, Testing):
-        if config.pixels == "recorded" or config.suite.get("name") == "logs":  # nothing is driven in CARLA
+        if (
+            config.pixels == "recorded" or config.suite.get("name") in LOG_SUITES
+        ):  # nothing is driven in CARLA
             return
         if not (config.map or config.routes):
             names += _testing_names(config)

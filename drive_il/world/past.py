@@ -22,6 +22,10 @@ class PastRing:
         for places, column in zip(self._places, self._columns, strict=True):
             places[self._step % (PAST_STEPS + 1)] = column[self._own]
 
+    def forget(self, seats: torch.Tensor) -> None:
+        """Those seats have new cars."""
+        self._places[:, :, seats] = self._places[:, self._step % (PAST_STEPS + 1), None, seats]
+
     def __call__(self, steps_back: range) -> torch.Tensor:
         slots = [max(self._step - back, 0) % (PAST_STEPS + 1) for back in steps_back]
         return self._places[:, slots].permute(2, 1, 0)

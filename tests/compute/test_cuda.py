@@ -20,8 +20,9 @@ from drive_il.evaluation.hazards import hazard_episodes
 from drive_il.evaluation.scores import score, trips_of
 from drive_il.evaluation.suites import Purpose
 from drive_il.sensors.rig import Rig
-from drive_il.sim.driver import Expert
+from drive_il.sim.driver import ConstantVelocity, Expert
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
+from drive_il.sim.future import Future  # noqa: F401  (it registers itself)
 from drive_il.sim.logs.demonstrations import demonstrate
 from drive_il.sim.logs.simulator import LogSimulator
 from drive_il.sim.mpc import MpcTeacher
@@ -29,6 +30,7 @@ from drive_il.sim.play import play
 from drive_il.sim.protocol import Episode
 from drive_il.sim.replay import VIEW, Replay
 from drive_il.sim.teachers import Taught
+from drive_il.sim.traffic.simulator import WithTraffic
 
 CUDA = torch.device("cuda")
 SENSORS = {
@@ -50,6 +52,8 @@ def observe_replay(scenes, device, count=16):
     views["left"], views["appearance"] = 0.3, np.arange(count)
     replay.show(views)
     seen, label = Rig(SENSORS).observe(replay.world, augment=True), replay.labels
+    ahead = Rig({"future": {"name": "future", "points": 2, "stride": 3}}).observe(replay.world)
+    seen["future"] = ahead["future"].nan_to_num()
     waypoints = waypoints_of(label["action"], label["path"], label["pace"], seen["speed"][:, 0], 4, 5)
     return {**seen, "label": label["action"], "waypoints": waypoints}
 
@@ -72,6 +76,10 @@ def test_every_kernel_compiles_for_cuda(monkeypatch):
     log = log_scene(along_x(0, -2, 10))
     drive_log(Expert(), log)
     demonstrate(log)
+    for make, episode in ((EmbeddedSimulator, Episode(town(0), 0, 2)), (LogSimulator, seat_first(log))):
+        simulator = WithTraffic(make([episode]), [episode], ConstantVelocity())
+        simulator.reset([episode])
+        simulator.step(torch.zeros(1, 2))
     names = [module.name for module in pkgutil.walk_packages(drive_il.__path__, "drive_il.")]
     scripts = ("__main__", "leaderboard_agent")  # the latter needs CARLA's evaluator
     modules = [importlib.import_module(name) for name in names if not name.endswith(scripts)]

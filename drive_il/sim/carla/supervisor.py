@@ -24,7 +24,7 @@ from drive_il.sim.carla.settings import Settings, check_wheel, launcher
 from drive_il.sim.carla.simulator import CarlaSimulator, check_playable
 from drive_il.sim.carla.towns import find_opendrive
 from drive_il.sim.play import SERVER_FAILURE, PlayOne, Supervisor
-from drive_il.sim.protocol import Episode
+from drive_il.sim.protocol import Episode, Simulator
 from drive_il.world.roads import FAR
 
 AHEAD = 3  # episodes for each server that may be begun before the oldest is handed over
@@ -44,6 +44,9 @@ class CarlaSupervisor(Supervisor):
             raise unknown("setting of sim=carla", name, known)
         self.settings = Settings(**options)
         self.lanes = self.settings.launch or len(self.settings.addresses)
+        self.with_traffic: Callable[[Simulator, Sequence[Episode]], Simulator] = lambda simulator, _: (
+            simulator
+        )
         self._simulator = functools.partial(
             CarlaSimulator, device=device, top_speed=top_speed, rendered=rendered
         )
@@ -88,7 +91,7 @@ class CarlaSupervisor(Supervisor):
     def _scene(self, episode: Episode, play_one: PlayOne, server: Server) -> Scene:
         def attempt() -> Scene:
             simulator = self._simulator([episode], server)
-            scene = play_one(simulator, episode)
+            scene = play_one(self.with_traffic(simulator, [episode]), episode)
             return replace(scene, info={**scene.info, "carla": simulator.facts})
 
         try:

@@ -21,7 +21,7 @@ from drive_il.sim.hazards.script import HELD_LIGHT, LEEWAY
 from drive_il.sim.protocol import Episode, StepResult
 from drive_il.world.network import network_of, pool_of
 from drive_il.world.referee import EVENT, MAX_EVENTS, TRIP, Ending
-from drive_il.world.roads import CELL_M, FAR
+from drive_il.world.roads import CELL_M, FAR, MapPool
 from drive_il.world.routes import LEG, Route, planner_of
 from drive_il.world.state import SEAT, SETTING, World
 from drive_il.world.weather import WEATHERS, weather_index
@@ -87,6 +87,15 @@ class EmbeddedSimulator:
         if any(episode.script for episode in episodes):
             egos = Egos(self._seats.trips, self._seats.events, self._advice)
             self._director = Director(world, max(episode.actors for episode in episodes), egos)
+
+    @property
+    def minds(self) -> Table:
+        """(worlds, agents) MIND. Between steps, each holds its car's next action, unless that has a seat."""
+        return self._state.minds
+
+    @property
+    def pool(self) -> MapPool:
+        return self._pool
 
     def reset(
         self,

@@ -24,6 +24,8 @@ class LogEpisode(Episode):
     route_length: float = 0.0  # nothing is asked of the routes: they are the humans'
     route_turns: int = 0
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Episode's would overlook the log
+
     @classmethod
     def of(cls, log: Log, stints: np.ndarray, reacting: bool = False) -> "LogEpisode":
         guides = guides_of(log.scene.road_map, [log.rows_of(stint) for stint in stints])
@@ -67,6 +69,7 @@ class LogEpisode(Episode):
             **super().facts,
             "log": self.source.scene.id,
             "agent": self.agent_id(0),
+            **({"agents": [self.agent_id(slot) for slot in range(self.seats)]} if self.seats > 1 else {}),
             "first_step": self.first_step,
         }
 

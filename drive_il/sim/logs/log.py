@@ -1,5 +1,7 @@
 """A logged scene made ready to learn from and to drive in: smooth motion, and who is fit to be the ego."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +9,10 @@ import numpy as np
 from drive_il.compute.table import record
 from drive_il.errors import UserError
 from drive_il.scene.geometry import count_off
+from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import AgentKind, Scene
 from drive_il.sim.logs.open_ends import with_open_ends
+from drive_il.sim.logs.routes import Guide, guides_of
 from drive_il.world.motion import motion_of
 
 i32 = np.int32
@@ -28,6 +32,7 @@ class Log:
         self._drivers = self._find_drivers()
         self.motion = motion_of(scene.tracks, scene.smoothing_s)
         self.stints = self._find_stints()
+        self.guides: dict[tuple[int, int], Guide] = {}  # those made so far, by first row and steps
 
     @property
     def moving_vehicles(self) -> int:
@@ -72,3 +77,16 @@ class Log:
         stints["span"], stints["first_row"], stints["steps"] = span[first], first, steps[kept]
         stints["agent"], stints["first_step"] = spans[span[first], 0], spans[span[first], 1] + rank[first]
         return stints
+
+
+def guides_along(tracks: Sequence[tuple[Log, int, int]]) -> list[Guide]:
+    """For each log, first row and steps. Each is made once, and those on one map together."""
+    lacking: dict[RoadMap, list[tuple[Log, int, int]]] = defaultdict(list)
+    for log, first, steps in dict.fromkeys(tracks):
+        if (first, steps) not in log.guides:
+            lacking[log.scene.road_map].append((log, first, steps))
+    for road_map, own in lacking.items():
+        made = guides_of(road_map, [log.motion.rows[first : first + steps] for log, first, steps in own])
+        for (log, first, steps), guide in zip(own, made, strict=True):
+            log.guides[first, steps] = guide
+    return [log.guides[first, steps] for log, first, steps in tracks]

@@ -47,10 +47,10 @@ class _Centres:
         self.poses = np.pad(self.poses, ((0, 1), (0, 0)))
         self.in_junction = np.append(lanes.junction[points["lane"]] >= 0, False)
 
-    def nearest(self, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def nearest(self, poses: np.ndarray, within: float = SNAP_M) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (n, 4) x, y, z and heading: the nearest centre's pose abreast of each, whether there is one
         (else the pose comes back as it is), and whether it is in a junction."""
-        distance, index = self.tree.query(_searchable(poses), distance_upper_bound=SNAP_M)
+        distance, index = self.tree.query(_searchable(poses), distance_upper_bound=within)
         centre = self.poses[index].astype(np.float64)
         along = _direction(centre[:, 3])
         centre[:, :2] += along * ((poses - centre)[:, :2] * along).sum(axis=1, keepdims=True)
@@ -58,7 +58,7 @@ class _Centres:
         return np.where(found[:, None], centre, poses), found, self.in_junction[index]
 
 
-_centres_of = once_per_map(_Centres)
+centres_of = once_per_map(_Centres)
 
 
 def _direction(heading: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ def guides_of(road_map: RoadMap, tracks: Sequence[np.ndarray]) -> list[Guide]:
     """For each (rows,) ROW that a driver covered."""
     if not tracks:
         return []
-    centres = _centres_of(road_map)
+    centres = centres_of(road_map)
     driven, changes = zip(*(_onto_lanes(centres, _by_the_metre(rows)) for rows in tracks), strict=True)
     onward = _go_on(centres, np.array([poses[-1] for poses in driven]))
     routes = [np.concatenate(parts) for parts in zip(driven, onward, strict=True)]

@@ -49,7 +49,7 @@ class LogSimulator:
         self.routes: list[Route | None] = [None] * seats
         self.labels = Table.zeros(LABEL, seats, device)
         plays, actors = Table.zeros(PLAY, worlds, device), Table.zeros(ACTOR, (worlds, agents), device)
-        self._state = State(world.settings, world.bodies, world.lights, plays, actors)
+        self.state = State(world.settings, world.bodies, world.lights, plays, actors)
         self._seats = Seats(
             world.seats,
             actions=torch.zeros((seats, 2), device=device),
@@ -58,8 +58,21 @@ class LogSimulator:
             events=Table.zeros(EVENT, (seats, MAX_EVENTS), device),
             contacts=torch.zeros((seats, MAX_CONTACTS), dtype=torch.int32, device=device),
         )
-        self._tables = (self._state, self._seats, self._join(episodes), borders_of(road_maps, device))
-        self._views = views(self._tables, device)
+        self.logs, self._borders = self._join(episodes), borders_of(road_maps, device)
+        self._views = views((self.state, self._seats, self.logs, self._borders), device)
+
+    def add_hidden_seats(self, count: int) -> tuple[Table, torch.Tensor]:
+        """Their SEATs and actions. They are numbered after the World's, and it does not show them. Call it
+        before `reset`; an actor that is given one is moved by its actions while it is active."""
+        device, shown = self.world.device, self.world.seats.shape[0]
+        seats, actions = (
+            Table.zeros(SEAT, shown + count, device),
+            torch.zeros((shown + count, 2), device=device),
+        )
+        self._seats = self._seats._replace(seats=seats, actions=actions)
+        self._views = views((self.state, self._seats, self.logs, self._borders), device)
+        self.world.seats = _window(seats, slice(shown))
+        return _window(seats, slice(shown, None)), actions[shown:]
 
     def _join(self, episodes: Sequence[LogEpisode]) -> Logs:
         shared, device = {episode.reel for episode in episodes}, self.world.device
@@ -95,7 +108,7 @@ class LogSimulator:
 
     def step(self, actions: torch.Tensor) -> StepResult:
         was_active = self.world.seats["active"].bool()
-        self._seats.actions.copy_(actions)
+        self._seats.actions[: len(was_active)] = actions
         self._launch(moving=True)
         return StepResult(torch.zeros_like(was_active), was_active & (self.world.seats["active"] == 0))
 
@@ -122,7 +135,7 @@ class LogSimulator:
         actors["start"][seated] = reel.rows["distance"][stints["first_row"]]
         actors["end"][seated] = stints["steps"] - 1
         self.world.bodies.write(seating.worlds, bodies)
-        self._state.actors.write(seating.worlds, actors)
+        self.state.actors.write(seating.worlds, actors)
 
     def _take_seats(self, episodes: list[LogEpisode], seating: _Seating) -> None:
         shape, seated = (len(episodes), self.seats_per_world), (seating.episode, seating.agent)
@@ -164,4 +177,11 @@ class LogSimulator:
         plays["lights"] = first_light + seating.first_step.astype(np.int64) * plays["signals"]
         self.world.lights[seating.worlds] = 0
         self.world.settings.write(seating.worlds, settings)
-        self._state.plays.write(seating.worlds, plays)
+        self.state.plays.write(seating.worlds, plays)
+
+
+def _window(table: Table, rows: slice) -> Table:
+    """Some of its rows, in the same memory."""
+    window = Table.zeros(table.dtype, len(table.bytes[rows]), table.bytes.device)
+    window.bytes = table.bytes[rows]
+    return window

@@ -1,0 +1,1 @@
+"""A driver as the background traffic, in towns and in logs."""
