@@ -9,6 +9,7 @@ _HOMES = {
     "read": "drive_il.datasets.sources",
     "register": "drive_il.registry",
     "load_policy": "drive_il.models.policy",
+    "load_reward": "drive_il.models.judge",
     "collect": "drive_il.workflows.api",
     "evaluate": "drive_il.workflows.api",
     "train": "drive_il.workflows.api",

@@ -7,14 +7,14 @@ name: gail
 start: clone  # or scratch
 iterations: 300  # each explores, and then trains the discriminator, the critic and the policy
 drives: 256  # in each iteration
-seconds: 10.0  # of a drive
+seconds: 20.0  # of a drive
 seats: [1, 1]  # cars that the policy drives in one world, in the first round and in the last
-discount: 0.97
+discount: 0.99
 smoothing: 0.9  # GAE's λ
 sensors:  # all that the discriminator and the critic see, besides the speed
   lane: {name: lane}
   beams: {name: beams}
-judging: {learning_rate: 0.003, steps: 8, batch_size: 512}
+judging: {learning_rate: 0.002, steps: 8, batch_size: 512}
 critic: {hidden: [64, 64], learning_rate: 0.002, steps: 16}
 rewards:
   imitation: {name: imitation}

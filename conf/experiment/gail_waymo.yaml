@@ -1,11 +1,13 @@
 # @package _global_
-# The same in towns' logs, where the policy is told the route.
+# GAIL in logs of towns, where the policy is told its route.
 defaults:
   - gail_ngsim
-  - override /policy: gail_objects
-  - override /suite: logs
+  - override /policy: way_mlp
   - _self_
-steps: 1500
+steps: 2000
+sampling: {batch_size: 256}
+suite: {others: replay}
 algorithm:
-  sensors:
-    route: {name: route, points: 24, spacing: 3.0, behind: 4}
+  drives: 512
+  seconds: 8.0
+  sensors: {lane: null, beams: null, way: {name: way}}

@@ -25,7 +25,7 @@ OFF_ROAD = [Infraction.OFF_ROAD, Infraction.OUTSIDE_ROUTE_LANES, Infraction.ROUT
 
 @dataclass(frozen=True)
 class Experience:
-    """A row for each step, drive after drive. A drive ends at its first crash, or else when its time is up."""
+    """A row for each step, drive after drive. A drive ends at its first crash, or when its time is up."""
 
     observation: Observation
     memory: torch.Tensor  # (rows, state): the policy's state before the step
@@ -100,7 +100,7 @@ def _joined(parts: Sequence[Any]) -> Any:
 
 
 class _Explorer:
-    """A Driver that notes all that it does. Its state is the number of each row's drive, then the policy's."""
+    """A Driver that notes all that it does. Its state is each row's drive, and then the policy's."""
 
     control = Control.POLICY
 

@@ -126,10 +126,9 @@ class Gail(pl.LightningModule):
         return [self._pool[index] for index in order[: np.searchsorted(seats, self.drives / ranks()) + 1]]
 
     def training_step(self, _: Any) -> dict[str, torch.Tensor]:
-        began = time.perf_counter()
+        began, done = time.perf_counter(), (self.global_step + 1) / (self.job.rounds * self.job.round_steps)
+        self._optimizer.param_groups[1]["lr"] = self.judging["learning_rate"] * (1.1 - done)
         self.eval()  # dropout and batch statistics would change the policy between exploring and learning
-        if self.policy.memory:
-            self.policy.memory.train()  # which cuDNN needs, to go back through it
         experience = explore(self.practice.make_simulator, self.policy, self._episodes())
         with torch.no_grad():
             own, (shown, shown_speed) = self._own_moves(experience), self._shown_moves()
@@ -139,8 +138,7 @@ class Gail(pl.LightningModule):
             terms = {name: term(scores, own, experience) for name, term in self.rewards.items()}
             rewards = settled(torch.stack(list(terms.values())).sum(dim=0), experience, self.discount)
         gains, explained = self._train_critic(experience, own, rewards)
-        share = _step_share((self.global_step + 1) / (self.job.rounds * self.job.round_steps))
-        kl = self.improve(Runs(self.policy, experience, gains), self._optimizer, share)
+        kl = self.improve(Runs(self.policy, experience, gains), self._optimizer, _step_share(done))
         self.optimizers().step()  # type: ignore[union-attr]  # it moves nothing, but Lightning counts it
         self._totals["agent_steps"] += len(experience) * ranks()
         self._totals["loop_seconds"] += time.perf_counter() - began
@@ -186,7 +184,7 @@ class Gail(pl.LightningModule):
 
     def _scores(self, moves: Moves) -> torch.Tensor:
         discriminator = self.judge.discriminator
-        return discriminator.reusable(moves) if self.job.reward else discriminator(moves)
+        return (getattr(discriminator, "reusable", discriminator) if self.job.reward else discriminator)(moves)
 
     def _train_judge(self, experience: Experience, own: Moves, shown: Moves) -> torch.Tensor:
         """Returns the discriminator's accuracy on these moves, before it has learned from them."""
@@ -225,9 +223,7 @@ class Gail(pl.LightningModule):
 
     def tell_of_round(self, points: Sequence[Mapping[str, float]]) -> None:
         if rank() == 0:
-            tell(
-                f"Iteration {points[-1]['step']}: {progress_line(points)}. {' '.join(diagnose(points))}".strip()
-            )
+            tell(f"Iteration {points[-1]['step']}: {progress_line(points)}. {' '.join(diagnose(points))}")
 
     def round_facts(self) -> dict[str, float]:
         """Since the start."""

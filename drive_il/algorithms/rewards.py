@@ -17,7 +17,6 @@ from drive_il.models.policy import Policy
 from drive_il.registry import register
 
 HARD_BRAKING = (2.0, 3.0)  # m/s²: RAIL's penalty rises from none to its full size
-WORST_SHARE = 0.01
 
 
 def settled(rewards: torch.Tensor, experience: Experience, discount: float) -> torch.Tensor:
@@ -28,7 +27,7 @@ def settled(rewards: torch.Tensor, experience: Experience, discount: float) -> t
     score alike, a crash therefore costs nothing and gains nothing.
     """
     ordinary = rewards[~experience.crashed | experience.crashed.all()]
-    level, worst = ordinary.median(), ordinary.kthvalue(1 + int(WORST_SHARE * len(ordinary))).values
+    level, worst = ordinary.median(), ordinary.min()
     return rewards - level + experience.crashed * (worst - level) * discount / (1 - discount)
 
 

@@ -135,8 +135,7 @@ class Trpo:
     def _fisher(
         self, runs: Runs, chosen: torch.Tensor, parameters: Sequence[nn.Parameter]
     ) -> Callable[[torch.Tensor], torch.Tensor]:
-        with torch.backends.cudnn.flags(enabled=False):  # its recurrent layers have no second derivative
-            slope = _gradient(divergence(runs.compare(chosen)[0]), parameters, create_graph=True)
+        slope = _gradient(divergence(runs.compare(chosen)[0]), parameters, create_graph=True)
 
         def times(vector: torch.Tensor) -> torch.Tensor:
             product = _gradient(slope @ vector, parameters, retain_graph=True)

@@ -24,12 +24,11 @@ FADING_S = 1.5  # of a leader's acceleration
 TRUSTED_S = 3.0  # what is predicted of others counts for less, by exp(-time / this)
 HALF_HEEDED_M = 10.0  # the speed of a leader this far ahead matters half as much
 
-# Each is a mean over the horizon, but for `lane_change`.
+# Each is a mean over the horizon.
 FEATURES = (
     "speed",  # m/s, counted up to the limit and against it beyond
     "acceleration",  # squared
-    "lateral_acceleration",  # squared
-    "lane_change",  # 1 if it ends in another lane
+    "lateral_acceleration",  # squared; it is all that a change of lane costs
     "tailgating",  # exp(-headway), the time gap to the leader
     "cutting_in",  # exp(-headway) of the follower in a lane that it enters
     "speed_difference",  # m/s from the leader's
@@ -98,12 +97,7 @@ def _own_features(around: Around, paths: Paths) -> dict[str, torch.Tensor]:
         "speed": (limit - (paths.speed - limit).abs()).mean(dim=2)[:, None],
         "acceleration": acceleration.square().mean(dim=2)[:, None],
         "lateral_acceleration": lateral.square().mean(dim=2, keepdim=True),
-        "lane_change": _is_beside(around)[None, :, None].expand(len(limit), -1, -1),
     }
-
-
-def _is_beside(around: Around) -> torch.Tensor:
-    return (torch.arange(3, device=around.speed.device) != OWN_LANE).float()
 
 
 def _traffic_features(around: Around, paths: Paths) -> dict[str, torch.Tensor]:
@@ -125,7 +119,8 @@ def _in_each_lane(
     front = (around.leader_gap + _travelled(around.leader_speed, leader_speed)).minimum(
         around.end_gap
     ) - along
-    follower = torch.where(_is_beside(around)[:, None, None] > 0, around.follower_gap, NONE)
+    follower = around.follower_gap.clone()
+    follower[:, OWN_LANE] = NONE
     rear = follower - around.follower_speed * time + along
     heed = (around.leader_gap < NONE) / (1 + around.leader_gap.clamp(min=0) / HALF_HEEDED_M)
     return {

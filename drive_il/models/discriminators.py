@@ -12,7 +12,7 @@ from drive_il.registry import register
 
 
 class Moves(NamedTuple):
-    """Standardised steps of driving. The last two have no columns unless the discriminator is `in_context`."""
+    """Standardised steps. The last two have no columns unless the discriminator is `in_context`."""
 
     state: torch.Tensor  # (rows, features)
     action: torch.Tensor  # (rows, 2): acceleration and turn rate
@@ -48,10 +48,6 @@ class Discriminator(nn.Module):
     def forward(self, moves: Moves) -> torch.Tensor:
         """(rows,) scores."""
         return self.layers(moves.pairs)[:, 0]
-
-    def reusable(self, moves: Moves) -> torch.Tensor:
-        """The scores for another policy, or in another place."""
-        return self(moves)
 
     def loss(self, shown: Moves, own: Moves) -> torch.Tensor:
         """Both have as many rows."""
@@ -103,6 +99,7 @@ class Airl(Discriminator):
         return super().forward(moves._replace(action=moves.action * (not self.state_only)))
 
     def reusable(self, moves: Moves) -> torch.Tensor:
+        """The scores for another policy, or in another place."""
         return self.reward(moves) - moves.log_chance[:, 0]
 
     def forward(self, moves: Moves) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""A learned reward, and its folder: a discriminator, with the sensors and the scaling that it reads through."""
+"""A learned reward, and its folder: a discriminator, with its sensors and their scaling."""
 
 import hashlib
 from collections.abc import Mapping

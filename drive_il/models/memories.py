@@ -41,12 +41,14 @@ class LstmMemory(nn.Module):
         """(rows, steps, features) to the same, and the (rows, state) after them. A fresh state is zeros."""
         shape = (len(features), 2, self.lstm.num_layers, self.lstm.hidden_size)
         before = features.new_zeros(shape) if state is None else state.reshape(shape)
-        hidden, cells = before.permute(1, 2, 0, 3).contiguous()
-        outputs = []
-        for step in features.split(1, dim=1):
-            output, (hidden, cells) = self.lstm(step, (hidden, cells * self.kept))
-            outputs.append(output)
-        remembered, after = torch.cat(outputs, dim=1), torch.stack([hidden, cells]).permute(2, 0, 1, 3)
+        steps, ends = features.unbind(dim=1), []
+        for (hidden, cells), weights in zip(before.permute(2, 1, 0, 3), self.lstm.all_weights, strict=True):
+            inputs, steps = steps, ()
+            for step in inputs:
+                hidden, cells = torch.lstm_cell(step, (hidden, cells * self.kept), *weights)
+                steps += (hidden,)
+            ends.append(torch.stack([hidden, cells], dim=1))
+        remembered, after = torch.stack(steps, dim=1), torch.stack(ends, dim=2)
         return torch.cat([features, remembered], dim=2) if self.bypass else remembered, after.flatten(1)
 
 

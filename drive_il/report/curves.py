@@ -8,8 +8,9 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
+from drive_il.report.diagnosis import NAMES, SHARES, WINNING_ACCURACY, is_adversarial
 from drive_il.report.pictures import data_uri
 from drive_il.report.words import DRIVER_COLOUR, EXPERT_COLOUR
 
@@ -38,6 +39,8 @@ STYLE: Any = {
 def curves_picture(curves: Mapping[str, Any]) -> str:
     """An SVG data URI of what `curves.json` holds."""
     with matplotlib.rc_context(STYLE):
+        if is_adversarial(curves["training"]):
+            return svg_uri(_diagnostics(curves))
         figure = Figure(figsize=(11, 3.2), layout="constrained")
         losses, validation = figure.subplots(1, 2, sharex=True)
         _draw_losses(losses, curves["training"])
@@ -47,6 +50,31 @@ def curves_picture(curves: Mapping[str, Any]) -> str:
         losses.set_xlim(left=0)
         losses.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         return svg_uri(figure)
+
+
+def _diagnostics(curves: Mapping[str, Any]) -> Figure:
+    points = curves["training"][:: -(-len(curves["training"]) // MAX_POINTS)]
+    names = [name for name in points[0] if name != "step"]
+    rows = -(-(len(names) + 1) // 4)
+    figure = Figure(figsize=(11, 2.3 * rows), layout="constrained")
+    panels = [figure.add_subplot(rows, 4, place + 1) for place in range(len(names) + 1)]
+    for axes, name in zip(panels, names, strict=False):
+        values, title = [point[name] for point in points], NAMES.get(name, name)
+        axes.plot([point["step"] for point in points], values, color=DRIVER_COLOUR, marker="." * (len(points) < 20))
+        axes.set_title(title[:1].upper() + title[1:])
+        if name in SHARES:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    accuracy, explained = (panels[names.index(name)] for name in ("accuracy", "explained_variance"))
+    accuracy.set_ylim(0.4, 1)
+    accuracy.axhspan(WINNING_ACCURACY, 1, color="#c2188b", alpha=0.12, lw=0)
+    explained.set_ylim(-0.1, 1)
+    _draw_validation(panels[-1], curves["validation"], curves["chosen_step"])
+    for axes in panels:
+        axes.title.set_fontsize(10)
+        axes.set_xlim(left=0)
+        axes.set_xlabel("iteration", color=EXPERT_COLOUR)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    return figure
 
 
 def rounds_picture(rounds: Sequence[Mapping[str, Any]]) -> str:

@@ -12,7 +12,7 @@ NAMES = {
     "kl": "KL",
     "explained_variance": "explained variance",
     "crash_rate": "crash rate",
-    "speed_share": "speed against the demonstrators'",
+    "speed_share": "speed against demonstrators",
 }
 SHARES = ("accuracy", "crash_rate", "speed_share")
 LATEST_POINTS = 3

@@ -18,6 +18,7 @@ from drive_il.sensors import (  # noqa: F401  (they register themselves)
     neighbours,
     route,
     vectors,
+    way,
 )
 from drive_il.sensors.sensor import Sensor
 from drive_il.world.state import World

@@ -19,7 +19,7 @@ from drive_il.sim.replay import VIEW, Replay
 
 ROAD = freeway(900, 900, 900)
 KNOWN = {
-    "speed": 0.8, "speed_difference": -0.6, "lane_change": -1.5, "acceleration": -2.5,
+    "speed": 0.8, "speed_difference": -0.6, "acceleration": -2.0,
     "lateral_acceleration": -3.5, "cutting_in": -5.5, "tailgating": -8.0, "collision": -10.0,
 }  # fmt: skip
 
@@ -46,7 +46,6 @@ def test_features_are_their_closed_forms():
     )
     assert faster["acceleration"] == pytest.approx(4 / 3 * (3 / 5) ** 2, rel=0.01)
     assert left["lateral_acceleration"] == pytest.approx(120 / 7 * WIDTH**2 / 5**4, rel=0.01)
-    assert left["lane_change"] == 1
 
 
 def test_the_future_is_measured_along_the_lane_and_unknown_near_the_end_of_a_drive():
@@ -92,10 +91,8 @@ def test_it_recovers_the_signs_and_order_of_known_weights():
 
 def test_the_planner_passes_a_slow_car_if_lane_changes_are_cheap_and_else_follows_it():
     scene = log_scene(along_x(50, -WIDTH, 15, steps=130), along_x(90, -WIDTH, 8, steps=130), road_map=ROAD)
-    for cost, passes in ((0, True), (-50, False)):
-        trip, recording = drive_log(
-            planner(**KNOWN | {"lane_change": cost, "lateral_acceleration": -1}), scene
-        )
+    for cost, passes in ((-1, True), (-500, False)):
+        trip, recording = drive_log(planner(**KNOWN | {"lateral_acceleration": cost}), scene)
         assert not any(trip.counts.values())
         assert (recording.own_states(0)[-1, 0] > 90 + 8 * 13) == passes
 
