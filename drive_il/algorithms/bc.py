@@ -11,6 +11,7 @@ from drive_il.algorithms.distil import branches_of
 from drive_il.algorithms.job import Job
 from drive_il.models.policy import Policy
 from drive_il.registry import register
+from drive_il.training.ranks import ranks
 
 WARM_UP_SHARE = 0.03
 CALIBRATION_BATCHES = 24
@@ -47,7 +48,9 @@ class BehaviourCloning(pl.LightningModule):
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         if self.job.plain is not None and self.trainer.is_last_batch:
-            self.policy.eval().calibrate(map(self.job.plain.__getitem__, range(CALIBRATION_BATCHES)))
+            self.policy.eval().calibrate(
+                map(self.job.plain.__getitem__, range(CALIBRATION_BATCHES * ranks()))
+            )
             self.policy.train()
 
     def learning_share(self, step: int) -> float:

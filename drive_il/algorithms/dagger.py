@@ -20,8 +20,9 @@ from drive_il.models.policy import Policy
 from drive_il.registry import build, register
 from drive_il.scene.scene import Control, Drive, Scene
 from drive_il.scene.store import SceneStore
-from drive_il.sim.play import SERVER_FAILURE, play_into
+from drive_il.sim.play import SERVER_FAILURE
 from drive_il.training.batches import Lesson
+from drive_il.training.shards import play_together
 
 RESTARTS = ("warm", "fresh")
 LAST_PEAK = 0.3  # of the learning rate, in the last of warm rounds
@@ -59,21 +60,21 @@ class Dagger(BehaviourCloning):
     def on_train_epoch_start(self) -> None:
         if self.current_epoch == 0:
             return
-        store = SceneStore.open_for_writing(self.practice.folder)
         while len(self._rounds) < self.current_epoch:  # after a resume, the earlier ones are in the store
-            self._practise(store, len(self._rounds) + 1)
+            self._practise(len(self._rounds) + 1)
+        store = SceneStore(self.practice.folder)
         self.batches = self.practice.batches(self._lessons(store), self.job.round_steps)
         if self.restart == "fresh":
             self.policy.load_state_dict(self._first_weights)
             self.trainer.optimizers[0].state.clear()
 
-    def _practise(self, store: SceneStore, number: int) -> None:
+    def _practise(self, number: int) -> None:
         practice, earlier = self.practice, sum(map(len, self._rounds))
         episodes = practice.episodes(number, self.hours)
         gate = build("gate", self.gate, policy=self.policy, round=number)
         self.policy.eval()
-        play_into(
-            store,
+        store = play_together(
+            practice.folder,
             practice.make_simulator,
             lambda batch: SharedWheel(self.policy, practice.teacher, gate, batch[0].seed),
             episodes,

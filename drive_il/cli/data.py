@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+from drive_il.errors import UserError
+
 MAX_SIDE_PX = 8192
 
 
@@ -35,10 +37,21 @@ def add_data_commands(commands: Any) -> None:
     for command in (convert, validate):
         command.add_argument("--workers", type=_count, metavar="N", help="processes (default: one a core)")
 
-    download = _command(commands, "download", "fetch maps or routes, or say where a data set is", _download)
-    download.add_argument("name", choices=("carla-towns", "nocrash", "waymo", "lyft", "ngsim", "udacity"))
+    download = _command(
+        commands, "download", "fetch maps, routes or weights, or say where a data set is", _download
+    )
     download.add_argument(
-        "out", type=_path, nargs="?", metavar="OUT", help="the folder (default: towns, or nocrash)"
+        "name", choices=("carla-towns", "nocrash", "backbones", "waymo", "lyft", "ngsim", "udacity")
+    )
+    download.add_argument(
+        "--model", action="append", default=[], help="a backbone, in place of all that the presets name"
+    )
+    download.add_argument(
+        "out",
+        type=_path,
+        nargs="?",
+        metavar="OUT",
+        help="the folder (default: towns, nocrash, or Hugging Face's cache)",
     )
 
 
@@ -80,6 +93,12 @@ def _validate(args: argparse.Namespace) -> None:
 def _download(args: argparse.Namespace) -> None:
     from drive_il.data_tools.download import download
 
+    if args.name == "backbones":
+        from drive_il.data_tools.backbones import download_backbones
+
+        return download_backbones(args.model, args.out)
+    if args.model:
+        raise UserError("--model is for `drive-il download backbones`.")
     download(args.name, args.out)
 
 

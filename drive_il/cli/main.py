@@ -2,11 +2,13 @@
 
 import argparse
 import sys
+import textwrap
 from collections.abc import Sequence
 from importlib import metadata, resources
 
 from drive_il.cli.data import add_data_commands
 from drive_il.cli.leaderboard import add_leaderboard_commands
+from drive_il.cli.sweeps import add_repeat_command, run_sweep
 from drive_il.errors import UserError
 from drive_il.plugins import load_plugins
 from drive_il.progress import printable
@@ -15,8 +17,9 @@ _PLUGINS = "plugins="
 _COMMANDS = {
     "train": (
         "learn a policy from an expert or from logs, test it on what was held out, and write a report",
-        "experiment=NAME out=DIR [towns=DIR] [data=PATH] [init=RUN] [expert=mpc|RUN] [seed=N] [budget=smoke]",
-        ("experiment", "policy", "suite", "budget"),
+        "experiment=NAME out=DIR [towns=DIR] [data=PATH] [init=RUN] [expert=mpc|RUN] [seed=N] "
+        "[devices=N] [budget=smoke]",
+        ("experiment", "policy", "algorithm", "suite", "budget"),
     ),
     "evaluate": (
         "score a driver by driving, and write a report",
@@ -34,14 +37,22 @@ _COMMANDS = {
 
 
 def _presets(group: str) -> str:
-    names = sorted(
-        file.name.removesuffix(".yaml") for file in (resources.files("drive_il.conf") / group).iterdir()
-    )
-    return f"  {group}: {', '.join(names)}"
+    files = (resources.files("drive_il.conf") / group).iterdir()
+    names = sorted(file.name.removesuffix(".yaml") for file in files if file.is_file())
+    return textwrap.fill(f"{group}: {', '.join(names)}", 100, initial_indent="  ", subsequent_indent="    ")
+
+
+def _listing(groups: Sequence[str]) -> str:
+    return "\n".join(["presets, or in place of one a FILE.yaml of your own:", *map(_presets, groups)])
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="drive-il", description="Learn to drive by imitation.")
+    parser = argparse.ArgumentParser(
+        prog="drive-il",
+        description="Learn to drive by imitation.",
+        epilog=_listing(("experiment", "policy", "suite")),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
     parser.add_argument("--version", action="version", version=metadata.version("drive-il"))
     commands = parser.add_subparsers(dest="command", required=True)
     for name, (summary, usage, groups) in _COMMANDS.items():
@@ -50,12 +61,18 @@ def _parser() -> argparse.ArgumentParser:
             help=summary,
             description=summary,
             usage=f"drive-il {name} {usage} [plugins=FILE.py]",
-            epilog="\n".join(["presets:", *map(_presets, groups)]),
+            epilog=_listing(groups),
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         command.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
         command.add_argument("--config", action="store_true", help="print every setting, and run nothing")
         command.set_defaults(run=_run_workflow, plugins=[])
+        if name != "collect":
+            command.add_argument(
+                "-m", "--multirun", action="store_const", dest="run", const=run_sweep,
+                help="run every combination of values such as seed=0,1,2, each in a folder under out",
+            )  # fmt: skip
+    add_repeat_command(commands)
     summary = "check all that sim=carla needs, and say how to mend it"
     usage = "drive-il doctor [sim.host=HOST] [sim.port=N] [sim.launch=N] [out=DIR]"
     doctor = commands.add_parser("doctor", help=summary, description=summary, usage=usage)
@@ -69,23 +86,16 @@ def _parser() -> argparse.ArgumentParser:
 def _run_workflow(args: argparse.Namespace) -> None:
     from drive_il.cli.output import print_scores, print_store
     from drive_il.workflows.compose import compose, describe
+    from drive_il.workflows.parts import check_drivers
+    from drive_il.workflows.sweep import perform
 
     if args.config:
         print(describe(args.command, args.overrides), end="")
         return
     config = compose(args.command, args.overrides)
-    if args.command == "collect":
-        from drive_il.workflows.collect import collect
-
-        print_store(collect(config))
-    elif args.command == "evaluate":
-        from drive_il.workflows.evaluate import evaluate
-
-        print_scores(evaluate(config))
-    else:
-        from drive_il.workflows.train import train
-
-        print_scores(train(config))
+    check_drivers(config)
+    result = perform(args.command, config)
+    print_store(result) if args.command == "collect" else print_scores(result)
 
 
 def _run_doctor(args: argparse.Namespace) -> None:
@@ -104,6 +114,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # Plugins are taken out before Hydra sees them, so that no config or saved file can name code.
     words = sys.argv[1:] if argv is None else argv
     plugins = [word.removeprefix(_PLUGINS) for word in words if word.startswith(_PLUGINS)]
+    if words and words[0] in _COMMANDS:  # argparse takes no flag in the midst of the overrides
+        words = sorted(words, key=lambda word: word.startswith("-"))
     args = _parser().parse_args([word for word in words if not word.startswith(_PLUGINS)])
     try:
         load_plugins([*plugins, *args.plugins])

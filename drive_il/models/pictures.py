@@ -10,6 +10,7 @@ from torch import nn
 
 from drive_il.errors import UserError, unknown
 from drive_il.models.layers import dropping
+from drive_il.models.pretrained import cached_weights
 from drive_il.registry import register
 from drive_il.sensors.sensor import Sensor
 from drive_il.sim.driver import Observation
@@ -127,6 +128,7 @@ class Backbone(PictureEncoder):
             features_only=True,
             out_indices=[self.stage],
             **pruning,
+            **(cached_weights(self.model) if pretrained else {}),
         )
         return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -138,7 +140,8 @@ class Backbone(PictureEncoder):
         except (OSError, RuntimeError) as error:
             raise UserError(
                 f"The pretrained weights of '{self.model}' cannot be fetched from huggingface.co: "
-                f"{str(error).splitlines()[0]} To start from random ones, set the encoder's pretrained=false."
+                f"{str(error).splitlines()[0]} Fetch them on a machine with a network, by `drive-il download "
+                f"backbones --model {self.model}`, or set the encoder's pretrained=false."
             ) from error
 
     def train(self, mode: bool = True) -> "Backbone":

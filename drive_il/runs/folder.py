@@ -1,6 +1,5 @@
 """The folder that a command writes to: locked while in use, and never shared by two different runs."""
 
-import importlib.metadata
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from drive_il.errors import UserError
 from drive_il.files import PARTIAL_SUFFIX, read_versioned, write_versioned
+from drive_il.runs.provenance import provenance, versions
 
 FORMAT_VERSION = 1
 RUN_FILE, LOCK_FILE = "run.json", ".lock"
@@ -122,12 +122,8 @@ def claim(
     try:
         _refuse_another(run, wanted, defaults or {})  # one may have come and gone since the first look
         if not run.has("run"):
-            versions = {
-                name: importlib.metadata.version(name) for name in ("drive-il", "torch", "numba", "numpy")
-            }
-            run.write(
-                "run", {"command": command, "config": dict(config), "identity": wanted, "versions": versions}
-            )
+            facts = {"group": config.get("group"), "versions": versions(), "provenance": provenance()}
+            run.write("run", {"command": command, "config": dict(config), "identity": wanted, **facts})
         yield run
     finally:
         lock.release()

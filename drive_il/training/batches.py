@@ -17,6 +17,7 @@ from drive_il.sim.driver import Observation, SensorSpecs
 from drive_il.sim.replay import VIEW, Replay
 from drive_il.training.mirror import is_state, mirror_state
 from drive_il.training.sampling import Sampling
+from drive_il.training.shards import Shard, batch_generator, own_part_of
 from drive_il.world.weather import weather_index, weather_names
 
 ACCELERATION_BINS = (-1.5, -0.3, 0.3, 1.2)  # m/s²
@@ -31,7 +32,7 @@ Batch = tuple[Observation, Mapping[str, torch.Tensor]]
 
 class BatchSource(Protocol):
     def __getitem__(self, number: int) -> Batch:
-        """As `Policy.losses` takes it. It depends on the seed and `number` alone."""
+        """As `Policy.losses` takes it. It depends on the seed, the rank and `number` alone."""
 
 
 class Lesson(NamedTuple):
@@ -56,7 +57,7 @@ def lessons_of(store: SceneStore, cameras: Collection[str] = ()) -> list[Lesson]
 
 
 class Batches:
-    """Batch n depends on the seed and n alone, so a resumed run goes on exactly as it would have.
+    """Batch n depends on the seed, the rank and n alone, so a resumed run goes on exactly as it would have.
 
     Lessons larger than the pool are cut into shuffled blocks, which take turns of about one pass each. A
     sample is `window` consecutive steps, in as many consecutive rows.
@@ -66,6 +67,8 @@ class Batches:
         self, lessons: Sequence[Lesson], sensors: SensorSpecs, sampling: Sampling, seed: int, total: int,
         device: torch.device, window: int = 1,
     ) -> None:  # fmt: skip
+        self.shard = Shard(len(lessons))
+        lessons, sampling = self.shard.scenes(lessons), own_part_of(sampling)
         self.lessons, self.sampling, self.seed, self.device = lessons, sampling, seed, device
         self.rig, self.window = Rig(sensors), window
         steps = sum(lesson.steps for lesson in lessons)
@@ -82,7 +85,7 @@ class Batches:
     def __getitem__(self, number: int) -> Batch:
         """An observation, and its labels: `action`, `path`, `pace`, the `speed` driven, and perhaps more."""
         self._load(number // self._turn % len(self._blocks))
-        replay, views = self._replay, self._views(np.random.default_rng([self.seed, 1, number]))
+        replay, views = self._replay, self._views(batch_generator(self.seed, number))
         replay.show(views)
         labels = {name: replay.labels[name].clone() for name in ("action", "path", "pace")}
         labels["action"][:, 0].clamp_(min=-self.sampling.hardest_braking)
@@ -117,7 +120,8 @@ class Batches:
             block,
         )
         moments = self._replay.moments
-        self._ends = np.flatnonzero((moments["labelled"] > 0) & (moments["step"] >= self.window - 1))
+        whole = (moments["labelled"] > 0) & (moments["step"] >= self.window - 1)
+        self._ends = self.shard.moments(np.flatnonzero(whole))
         counts = emphasised([drive for scene in driven for drive in scene.drives], self.sampling.emphasis)
         columns = (moments["command"], moments["speed"], self._replay.label("action"), counts)
         weights = balanced_weights(*(column[self._ends] for column in columns), balance=self.sampling.balance)

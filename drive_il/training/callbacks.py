@@ -13,6 +13,7 @@ from drive_il.errors import UserError
 from drive_il.evaluation.scores import Scores
 from drive_il.progress import progress_bar
 from drive_il.runs.folder import Run
+from drive_il.training.ranks import rank
 
 LOSS_EVERY_STEPS = 50
 
@@ -59,7 +60,8 @@ class Validation(pl.Callback):
             }
             self.curves["chosen_step"] = trainer.global_step
         rounds.append({"step": trainer.global_step, **scores, **module.round_facts()})  # type: ignore[operator]
-        self.run.write("curves", self.curves)
+        if not rank():
+            self.run.write("curves", self.curves)
 
     def state_dict(self) -> dict[str, Any]:
         return {"curves": self.curves, "best_weights": self.best_weights}
@@ -69,7 +71,7 @@ class Validation(pl.Callback):
 
 
 class Reseeding(pl.Callback):
-    """Dropout depends on the seed and the step alone, so a resumed run goes on exactly as it would have."""
+    """Dropout depends on the seed, the rank and the step alone, so a resumed run goes on exactly."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
@@ -77,7 +79,7 @@ class Reseeding(pl.Callback):
     def on_train_batch_start(
         self, trainer: pl.Trainer, module: pl.LightningModule, batch: Any, index: int
     ) -> None:
-        seed = int(np.random.SeedSequence([self.seed, 6, trainer.global_step]).generate_state(1)[0])
+        seed = int(np.random.SeedSequence([self.seed, 6, trainer.global_step]).generate_state(1)[0]) + rank()
         (torch.cuda if module.on_gpu else torch.default_generator).manual_seed(seed)
 
 

@@ -22,6 +22,8 @@ from drive_il.files import write_atomically
 from drive_il.models.policy import Policy
 from drive_il.runs.folder import Run
 from drive_il.training.callbacks import Progress, Reseeding, Validation
+from drive_il.training.in_step import InStep
+from drive_il.training.ranks import rank
 
 
 class _SafeCheckpoints(TorchCheckpointIO):
@@ -30,6 +32,8 @@ class _SafeCheckpoints(TorchCheckpointIO):
     def save_checkpoint(
         self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
     ) -> None:
+        if rank():
+            return
         buffer = io.BytesIO()
         torch.save(checkpoint, buffer)
         write_atomically(Path(path), buffer.getvalue())
@@ -79,6 +83,7 @@ def fit(
                 enable_progress_bar=False,
                 enable_model_summary=False,
                 callbacks=[
+                    InStep(policy),
                     Reseeding(seed),
                     validation,
                     Progress(rounds * round_steps, validation),

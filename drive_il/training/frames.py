@@ -15,6 +15,7 @@ from drive_il.training.batches import MOVING_SPEED, Batch, Lesson, any_speeds, b
 from drive_il.training.reels import RecordedSensors, Reel, Shelf, reels_of
 from drive_il.training.samples import DecodedReel, Sample, is_one_camera
 from drive_il.training.sampling import Sampling
+from drive_il.training.shards import Shard, batch_generator, own_part_of
 from drive_il.training.side_cameras import FRONT, SIDE_CAMERAS
 
 # A decoded reel, the rows that its windows end at, and the command, speed, action and emphasis at those.
@@ -51,7 +52,7 @@ class _Lessons(NamedTuple):
 
 
 class FrameBatches:
-    """Batch n and its augmentation depend on the seed and n alone. Its rows come window after window.
+    """Batch n and its augmentation depend on the seed, the rank and n alone. Rows come window by window.
 
     `labels` are those to give beside `action` and `labelled`. Scenes without them are passed over.
     """
@@ -60,6 +61,7 @@ class FrameBatches:
         self, supplies: Sequence[Supply], sensors: RecordedSensors, window: int, sampling: Sampling,
         seed: int, device: torch.device, burn_in: int = 0, labels: Collection[str] = (),
     ) -> None:  # fmt: skip
+        sampling = own_part_of(sampling)
         self.sensors, self.sampling, self.seed, self.device = sensors, sampling, seed, device
         self.window, self.burn_in, self.labels = window, burn_in, labels
         self._sides = stand_ins(sensors, sampling)
@@ -81,7 +83,7 @@ class FrameBatches:
         self._new_speed_share = sampling.new_speed_share * (not sensors.show_speed)
 
     def __getitem__(self, number: int) -> Batch:
-        rng = np.random.default_rng([self.seed, 1, number])
+        rng = batch_generator(self.seed, number)
         counts = rng.multinomial(self.sampling.batch_size, self._shares)
         samples = [
             self._changed(reel.sample(end, self._side_lot(rng)), pool.top_speed, rng)
@@ -163,7 +165,8 @@ class _Pool:
         by_scene: dict[int, list[Stretch]] = {}
         for stretch in supply.stretches:
             by_scene.setdefault(stretch.scene, []).append(stretch)
-        self._scenes = list(by_scene.values())
+        self._shard = Shard(len(by_scene))
+        self._scenes = self._shard.scenes(list(by_scene.values()))
         self._frames = np.array([sum(end - start for _, start, end in scene) for scene in self._scenes])
         self._hands = int(min(math.ceil(self._frames.sum() / room), len(self._scenes)))
         self._turn_batches = math.ceil(self._frames.sum() / self._hands / batch_frames)
@@ -195,8 +198,10 @@ class _Pool:
             kinds.append(kind)
             self._reels.append(reel)
         if ends:
-            command, speed, action, counts = map(np.concatenate, zip(*kinds, strict=True))
-            self._ends, self.top_speed = np.concatenate(ends), float(speed.max())
+            self._ends, command, speed, action, counts = (
+                self._shard.moments(np.concatenate(parts)) for parts in (ends, *zip(*kinds, strict=True))
+            )
+            self.top_speed = float(speed.max())
             weights = balanced_weights(command, speed, action, counts, balance=self.balance)
             self._cumulative = np.cumsum(weights)
         return bool(ends)

@@ -10,16 +10,15 @@ from drive_il.evaluation.hazards import choose_hazards, digest, hazard_episodes
 from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.progress import tell
 from drive_il.registry import names
-from drive_il.runs.folder import LOCK_FILE, RUN_FILE
 from drive_il.scene.index import MANIFEST
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import STEP_S
 from drive_il.scene.store import SceneStore
 from drive_il.sim.driver import NoisyExpert, SensorSpecs
-from drive_il.sim.play import play_into
 from drive_il.sim.protocol import Episode
 from drive_il.sim.teachers import Taught, Teacher
 from drive_il.training.sampling import Sampling
+from drive_il.training.shards import play_together
 from drive_il.workflows.carla_cameras import cameras_to_film, for_filming
 from drive_il.workflows.carla_costs import Stint, announce_stints
 from drive_il.workflows.config import CollectConfig, Collecting
@@ -100,15 +99,14 @@ def demonstrate(
     config: Collecting, teacher: Teacher, road_maps: Sequence[RoadMap], folder: Path, cameras: SensorSpecs
 ) -> SceneStore:
     """With `cameras`, further episodes make up for those that end early, until the hours are filmed."""
-    store = SceneStore.open_for_writing(folder, beside=(RUN_FILE, LOCK_FILE))
     rate, episodes, filmed = (
         config.demonstrations.steering_noise,
         demonstration_episodes(config, road_maps),
         0,
     )
     while True:
-        play_into(
-            store,
+        store = play_together(
+            folder,
             simulator_maker(config),
             lambda batch: NoisyExpert(batch, rate, Taught(teacher)),
             episodes,

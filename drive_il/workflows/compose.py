@@ -1,10 +1,13 @@
 """From Hydra overrides to a checked, typed config, with Hydra's errors put plainly."""
 
 import contextlib
+import dataclasses
 import difflib
+import functools
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,11 +18,13 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 
 from drive_il.errors import UserError, unknown
 from drive_il.runs.folder import Run
 from drive_il.workflows.config import LIMITS, MAY_BE_NULL, PIXELS, SCHEMAS
+from drive_il.workflows.own_presets import check_preset, own_presets
+from drive_il.workflows.parts import check_parts
 
 # Left bare, Hydra rejects `é`, `,` and `=` in these, and turns `2024_01` into a number.
 TEXT_KEYS = (
@@ -31,6 +36,8 @@ TEXT_KEYS = (
     "expert",
     "init",
     "out",
+    "group",
+    "repeats",
     "suite.file",
     "demonstrations.hazard_file",
 )
@@ -63,16 +70,24 @@ def _nested(value: Any) -> str:
         return "{" + ",".join(f"{key}:{_nested(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(_nested, value)) + "]"
-    return _quote(_text(value)) if isinstance(value, str | os.PathLike) else str(value)
+    return quote(_text(value)) if isinstance(value, str | os.PathLike) else str(value)
 
 
-def _quote(text: str) -> str:
-    return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
+def escaped(text: str) -> str:
+    """So that OmegaConf looks up nothing in it."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def quote(text: str) -> str:
+    return QuotedString(escaped(text), Quote.single).with_quotes()
 
 
 def compose(command: str, overrides: Sequence[str]) -> Any:
     """An instance of the command's schema."""
-    config = _compose(command, overrides)
+    return checked(command, unchecked(command, overrides))
+
+
+def checked(command: str, config: DictConfig) -> Any:
     for key in OmegaConf.missing_keys(config):
         raise UserError(f"`drive-il {command}` needs {key}=…")
     try:
@@ -86,17 +101,19 @@ def compose(command: str, overrides: Sequence[str]) -> Any:
             raise unknown("pixels", config.pixels, PIXELS)
         if not all(0 < source.weight < math.inf for source in config.get("mix", ())):
             raise UserError("Each weight in mix must be a number above 0.")
-        return OmegaConf.to_object(config)
+        settings: Any = OmegaConf.to_object(config)
+        check_parts(dataclasses.asdict(settings))
+        return settings
     except OmegaConfBaseException as error:
         raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
 
 
 def describe(command: str, overrides: Sequence[str]) -> str:
     """Every setting, as YAML."""
-    return OmegaConf.to_yaml(_compose(command, overrides))
+    return OmegaConf.to_yaml(unchecked(command, overrides))
 
 
-def _compose(command: str, overrides: Sequence[str]) -> DictConfig:
+def unchecked(command: str, overrides: Sequence[str]) -> DictConfig:
     given = dict(override.partition("=")[::2] for override in overrides)
     if command == "collect" and any(map(_is_of_policy, overrides)):
         return _collecting_for_policy(overrides)
@@ -140,14 +157,21 @@ def _policy_of(init: str) -> Iterator[None]:
 
 
 def _from_presets(command: str, overrides: Sequence[str]) -> DictConfig:
+    with our_hydra(), own_presets(overrides, _groups(command)) as named:
+        _check_keys(command, named)
+        return hydra.compose(command, [_quoted(override) for override in named])
+
+
+@contextlib.contextmanager
+def our_hydra() -> Iterator[None]:
+    """Within it, Hydra reads our presets and its errors are UserErrors."""
     # The caller may be a Hydra application itself.
     theirs, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
         with hydra.initialize_config_module("drive_il.conf", version_base="1.3"):
-            _check_keys(command, overrides)
-            return hydra.compose(command, [_quoted(override) for override in overrides])
+            yield
     except (HydraException, OmegaConfBaseException) as error:
-        raise _explain(error) from error
+        raise explain(error) from error
     finally:
         GlobalHydra.instance().hydra = theirs
 
@@ -158,26 +182,32 @@ def _quoted(override: str) -> str:
         return override
     if not value:
         raise UserError(f"{key}= needs a value.")
-    return f"{key}={_quote(os.path.expanduser(value))}"  # noqa: PTH111  (it may not be a path)
+    return f"{key}={quote(os.path.expanduser(value))}"  # noqa: PTH111  (it may not be a path)
 
 
-def _check_keys(command: str, overrides: Sequence[str]) -> None:
-    """Name the nearest valid key or preset; Hydra would suggest adding the mistyped one with a plus."""
+@functools.cache
+def _groups(command: str) -> set[str]:
     loader = GlobalHydra.instance().config_loader()
     top = [
         group
         for group in hydra.compose(command, return_hydra_config=True).hydra.runtime.choices
         if "/" not in group
     ]
-    groups = {*top, *(f"{group}/{inner}" for group in top for inner in loader.list_groups(group))}
+    return {*top, *(f"{group}/{inner}" for group in top for inner in loader.list_groups(group))}
+
+
+def _check_keys(command: str, overrides: Sequence[str]) -> None:
+    """Name the nearest valid key or preset; Hydra would suggest adding the mistyped one with a plus."""
+    groups = _groups(command)
     for override in overrides:
+        if override.lstrip("+~").startswith(("hydra.", "hydra/")):
+            raise UserError(f"'{override}': Hydra's launcher is for sweeps. Add -m.")
         if "=" not in override and not override.startswith("~"):
             raise UserError(f"'{override}' is not of the form key=value.")
     pairs = [override.partition("=")[::2] for override in overrides]
     presets = [(key, value) for key, value in pairs if key in groups]
     for key, value in presets:
-        if value not in loader.get_group_options(key):
-            raise unknown(key, value, loader.get_group_options(key))
+        check_preset(key, value)
     known = {
         *groups,
         *_keys(OmegaConf.to_container(hydra.compose(command, ["=".join(pair) for pair in presets]))),
@@ -206,10 +236,16 @@ def _keys(section: Any, prefix: str = "") -> Iterator[str]:
         yield from _keys(value, f"{prefix}{key}.")
 
 
-def _explain(error: Exception) -> UserError:
-    lines = [
-        str(cause).strip().splitlines()[0]
-        for cause in (error, error.__cause__)
-        if cause and str(cause).strip()
+def explain(error: Exception) -> UserError:
+    causes = [
+        cause for cause in (error, error.__cause__ or error.__context__) if cause and str(cause).strip()
     ]
-    return UserError(": ".join(dict.fromkeys(lines)))
+    lines = [str(cause).strip().splitlines()[0].rstrip(":") for cause in causes]
+    if len(lines) > 1:
+        lines[0] = re.sub(r": \w+ raised while composing config$", "", lines[0])
+    cause = causes[-1] if causes else None
+    if isinstance(cause, ConfigKeyError) and dataclasses.is_dataclass(cause.object_type):  # a key in a file
+        keys = [field.name for field in dataclasses.fields(cause.object_type)]
+        lines[-1] = str(unknown("config key", str(cause.key), keys))
+    hint = ". To run each value in turn, add -m." * ("--multirun" in str(error))
+    return UserError(": ".join(dict.fromkeys(lines)) + hint)

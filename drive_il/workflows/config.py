@@ -24,6 +24,8 @@ class Common:
     out: str = MISSING
     seed: int = 0
     device: str = "auto"
+    group: str | None = None  # the name of the sweep, or any other, under which runs are shown together
+    repeats: str | None = None  # an earlier run, whose maps, data and weights this one must read unchanged
     towns: str | None = None  # a folder of .xodr files; without it, towns are generated, or CARLA's own
     expert_speed: float | None = None  # km/h that the expert keeps under, besides the speed limit
     sim: dict[str, Any] = MISSING
@@ -109,6 +111,7 @@ class TrainConfig(Collecting, Testing):
     mix: list[Mixed] = field(default_factory=list)  # more to learn from
     init: str | None = None  # a run whose weights to start from
     steps: int = 6000
+    devices: int = 1  # GPUs, or processes on the CPU, that share each batch
     policy: dict[str, Any] = MISSING
     algorithm: dict[str, Any] = MISSING
     distil: Distilling = field(default_factory=Distilling)
@@ -129,6 +132,7 @@ MAY_BE_NULL = (
 # The least and the greatest value of each number.
 LIMITS: dict[str, tuple[float, float]] = {
     "seed": (0, 2**32 - 1),
+    "devices": (1, 64),
     "expert_speed": (5, 300),
     "hours": (1e-4, 10_000),
     "episodes": (1, 100_000),

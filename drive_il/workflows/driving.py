@@ -15,10 +15,11 @@ from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.models.policy import Policy, load_policy
 from drive_il.runs.folder import Run
 from drive_il.sim.driver import Driver, SensorSpecs
-from drive_il.sim.play import SERVER_FAILURE, batches, play
+from drive_il.sim.play import SERVER_FAILURE
 from drive_il.sim.protocol import Episode
 from drive_il.training.batches import Batches, BatchSource, Lesson, Mixture, lessons_of, share_out
 from drive_il.training.sampling import Sampling
+from drive_il.training.shards import infos_of_all
 from drive_il.workflows.carla_costs import Stint, announce_stints
 from drive_il.workflows.collect import (
     demonstrate,
@@ -169,10 +170,7 @@ class DrivingCourse:
         return within_seconds(self._log_episodes("train", count, seed), config.budget.episode_seconds)
 
     def validate(self, policy: Policy) -> Scores:
-        scenes = (
-            scene for batch in batches(self.validation) for scene in play(self.make_simulator, policy, batch)
-        )
-        infos = [scene.info for scene in scenes]
+        infos = infos_of_all(self.make_simulator, policy, self.validation)
         failed = sum(SERVER_FAILURE in info for info in infos)  # those have no trip to score
         return score(trips_of(infos)) | ({"server_failures": failed} if failed else {})
 

@@ -21,6 +21,7 @@ from drive_il.sim.protocol import Episode, Simulator
 from drive_il.training.sampling import Sampling
 from drive_il.workflows.compose import TEXT_KEYS
 from drive_il.workflows.config import Common
+from drive_il.workflows.repeat import refuse_changed_inputs
 from drive_il.world.roads import FAR
 from drive_il.world.routes import planner_of
 
@@ -85,6 +86,8 @@ def claim_run(
         if not isinstance(episode, LogEpisode):
             planner_of(episode.road_map).check_room(episode.seats + episode.vehicles)
     settings = asdict(config)
+    if config.repeats:
+        refuse_changed_inputs(Path(config.repeats), settings, inputs)
     identity = {key: value for key, value in settings.items() if key not in _PLACES}
     if in_carla(config):
         identity["sim"] = {key: value for key, value in config.sim.items() if key not in LOGISTICS}

@@ -14,10 +14,12 @@ from drive_il.models.policy import SPEC_FILE, Policy, load_policy
 from drive_il.registry import build, check, lookup
 from drive_il.runs.folder import Run
 from drive_il.sim.driver import Driver
+from drive_il.training.ranks import rank, take_from_first, wait_for_all
 from drive_il.workflows.config import TrainConfig
 from drive_il.workflows.course import Course
 from drive_il.workflows.course_choice import choose_course, choose_pixels
 from drive_il.workflows.data import has_camera
+from drive_il.workflows.devices import check_devices, other_ranks
 from drive_il.workflows.policies import initial_policy, new_policy
 from drive_il.workflows.setup import claim_run
 from drive_il.workflows.towns import check_servers
@@ -25,6 +27,7 @@ from drive_il.workflows.towns import check_servers
 
 def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     """`expert`, if given, stands for the one that the config names."""
+    check_devices(config)
     check_servers(config)
     policy, earlier = initial_policy(config)
     tutor = new_policy(config.distil.policy, config.seed) if config.distil.policy else None
@@ -43,6 +46,10 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     policy.taught_by = course.taught_by
     if tutor:
         tutor.learned_in, tutor.pixels, tutor.taught_by = course.learned_in, course.pixels, policy.taught_by
+    if rank():  # the first has claimed the folder, and alone writes to it
+        run = Run(Path(config.out))
+        _learn_together(config, policy, tutor, course, run)
+        return run
     if not Run(Path(config.out)).report.exists():
         course.announce(_rounds(config), config.algorithm.get("hours") if _practises(config) else None)
     for fresh in filter(None, [None if earlier else policy, tutor]):
@@ -50,10 +57,19 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     inputs = {**course.inputs, "init": earlier and earlier.fingerprint()}
     with claim_run("train", config, course.episodes, **inputs) as run:
         if not (run.policy / SPEC_FILE).exists():
-            _learn(config, policy, course, run, run, tutor and _trained_tutor(config, tutor, course, run))
+            with other_ranks(config, train, config, expert):
+                _learn_together(config, policy, tutor, course, run)
             policy.save(run.policy)
         course.test(run)
     return run
+
+
+def _learn_together(
+    config: TrainConfig, policy: Policy, tutor: Policy | None, course: Course, run: Run
+) -> None:
+    for learner in filter(None, [policy, tutor]):
+        take_from_first(learner.state_dict().values())  # which alone has the pretrained weights
+    _learn(config, policy, course, run, run, tutor and _trained_tutor(config, tutor, course, run))
 
 
 def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> None:
@@ -83,7 +99,9 @@ def _trained_tutor(config: TrainConfig, tutor: Policy, course: Course, run: Run)
         one_round = replace(config.validation, rounds=1)
         own = replace(config, algorithm=cloning, steps=config.distil.steps, validation=one_round)
         _learn(own, tutor, course, run, run.teacher)
-        tutor.save(run.teacher.policy)
+        if not rank():
+            tutor.save(run.teacher.policy)
+        wait_for_all()
     return load_policy(run.teacher.policy).to(pick_device(config.device))
 
 
