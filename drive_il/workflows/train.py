@@ -16,10 +16,12 @@ from drive_il.models.policy import SPEC_FILE, Policy, load_policy
 from drive_il.registry import build, check, lookup
 from drive_il.runs.folder import Run
 from drive_il.sim.driver import Driver
+from drive_il.training.ranks import rank, take_from_first, wait_for_all
 from drive_il.workflows.config import TrainConfig
 from drive_il.workflows.course import Course
 from drive_il.workflows.course_choice import choose_course, choose_pixels
 from drive_il.workflows.data import has_camera
+from drive_il.workflows.devices import check_devices, other_ranks
 from drive_il.workflows.policies import initial_policy, new_policy
 from drive_il.workflows.setup import claim_run
 from drive_il.workflows.towns import check_servers
@@ -27,6 +29,7 @@ from drive_il.workflows.towns import check_servers
 
 def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     """`expert`, if given, stands for the one that the config names."""
+    check_devices(config)
     check_servers(config)
     policy, earlier = initial_policy(config)
     tutor = new_policy(config.distil.policy, config.seed) if config.distil.policy else None
@@ -46,6 +49,10 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     policy.taught_by = course.taught_by
     if tutor:
         tutor.learned_in, tutor.pixels, tutor.taught_by = course.learned_in, course.pixels, policy.taught_by
+    if rank():  # the first has claimed the folder, and alone writes to it
+        run = Run(Path(config.out))
+        _learn_together(config, policy, tutor, course, run)
+        return run
     if not Run(Path(config.out)).report.exists():
         course.announce(_rounds(config), _practice_hours(config))
     for fresh in filter(None, [None if earlier else policy, tutor]):
@@ -53,13 +60,22 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     inputs = {**course.inputs, "init": earlier and earlier.fingerprint(), "reward": reward}
     with claim_run("train", config, course.episodes, **inputs) as run:
         if not (run.policy / SPEC_FILE).exists():
-            tutor = tutor and _cloned(config, tutor, course, run, run.teacher, config.distil.steps)
-            if _explores(config):
-                _start_exploring(config, policy, course, run)
-            _learn(config, policy, course, run, run, tutor)
+            with other_ranks(config, train, config, expert):
+                _learn_together(config, policy, tutor, course, run)
             policy.save(run.policy)
         course.test(run)
     return run
+
+
+def _learn_together(
+    config: TrainConfig, policy: Policy, tutor: Policy | None, course: Course, run: Run
+) -> None:
+    for learner in filter(None, [policy, tutor]):
+        take_from_first(learner.state_dict().values())  # which alone has the pretrained weights
+    tutor = tutor and _cloned(config, tutor, course, run, run.teacher, config.distil.steps)
+    if _explores(config):
+        _start_exploring(config, policy, course, run)
+    _learn(config, policy, course, run, run, tutor)
 
 
 def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> None:
@@ -114,7 +130,7 @@ def _reused_reward(config: TrainConfig, policy: Policy) -> str | None:
 def _start_exploring(config: TrainConfig, policy: Policy, course: Course, run: Run) -> None:
     """The clone is the policy to beat, and unless that starts from scratch, the one that it begins as."""
     if config.init:
-        policy.save(run.clone.policy)
+        _save_for_all(policy, run.clone)
         return
     clone = _cloned(config, copy.deepcopy(policy), course, run, run.clone, config.steps)
     if config.algorithm["start"] == "clone":
@@ -127,8 +143,14 @@ def _cloned(config: TrainConfig, policy: Policy, course: Course, run: Run, into:
         one_round = replace(config.validation, rounds=1)
         own = replace(config, algorithm=cloning, steps=steps, validation=one_round)
         _learn(own, policy, course, run, into)
-        policy.save(into.policy)
+        _save_for_all(policy, into)
     return load_policy(into.policy).to(pick_device(config.device))
+
+
+def _save_for_all(policy: Policy, into: Run) -> None:
+    if not rank():
+        policy.save(into.policy)
+    wait_for_all()
 
 
 def _learn(
