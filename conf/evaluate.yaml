@@ -2,4 +2,5 @@ defaults:
   - evaluate_schema
   - sim: embedded
   - suite: town
+  - logger: none
   - budget: full

@@ -4,5 +4,6 @@ defaults:
   - suite: town
   - algorithm: bc
   - policy: small_branched  # after the algorithm, whose learning rate it may set
+  - logger: none
   - budget: full
   - experiment: quickstart

@@ -44,7 +44,7 @@ def inspect(
             stack.enter_context(_new_file(output)) if output else None for output in (tracks, lanes, picture)
         )
         if picture and picture_file:
-            from drive_il.data_tools.picture import scene_figure
+            from drive_il.scene.picture import scene_figure
 
             scene_figure(_most_telling(scenes)).savefig(
                 picture_file, format=picture.suffix[1:].lower(), dpi=160

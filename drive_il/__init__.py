@@ -12,6 +12,13 @@ _HOMES = {
     "collect": "drive_il.workflows.api",
     "evaluate": "drive_il.workflows.api",
     "train": "drive_il.workflows.api",
+    "SceneDataset": "drive_il.workflows.dataset",
+    "episodes_frame": "drive_il.workflows.dataframes",
+    "lanes_frame": "drive_il.workflows.dataframes",
+    "tracks_frame": "drive_il.workflows.dataframes",
+    "export_onnx": "drive_il.models.onnx_export",
+    "replay": "drive_il.report.notebook",
+    "show": "drive_il.report.notebook",
 }
 __all__ = list(_HOMES)
 

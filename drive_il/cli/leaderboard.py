@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from drive_il.errors import UserError
+from drive_il.progress import printable
 
 
 def add_leaderboard_commands(commands: Any) -> None:
@@ -14,12 +15,14 @@ def add_leaderboard_commands(commands: Any) -> None:
     report.add_argument("words", nargs="+", metavar="FILE.json", help="several are parts of one evaluation")
     report.set_defaults(run=_report, plugins=[])
 
-    summary = "make an agent for the CARLA Leaderboard 2.x evaluator from a trained policy"
+    summary = "write a trained policy as ONNX, or as an agent for the CARLA Leaderboard 2.x evaluator"
     export = commands.add_parser("export", help=summary, description=summary)
     export.add_argument("path", type=Path, metavar="RUN", help="a run's folder, or a policy's")
-    export.add_argument("--leaderboard", type=Path, required=True, metavar="OUT", help="a new folder")
+    forms = export.add_mutually_exclusive_group(required=True)
+    forms.add_argument("--onnx", type=Path, metavar="FILE", help="a new file")
+    forms.add_argument("--leaderboard", type=Path, metavar="OUT", help="a new folder")
     export.add_argument(
-        "--any-pixels", action="store_true", help="even if it did not learn from CARLA's pictures"
+        "--any-pixels", action="store_true", help="an agent, even if it did not learn from CARLA's pictures"
     )
     export.set_defaults(run=_export, plugins=[])
 
@@ -36,6 +39,13 @@ def _report(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
+    if args.onnx:
+        from drive_il.models.onnx_export import export_onnx
+
+        for name, kind in export_onnx(args.path.expanduser(), args.onnx).items():
+            print(printable(f"{name:12} {kind}"))
+        print("It agrees with PyTorch under onnxruntime.")
+        return
     from drive_il.workflows.export import export_agent
 
     print(*export_agent(args.path.expanduser(), args.leaderboard.expanduser(), args.any_pixels), sep="\n")

@@ -146,9 +146,16 @@ def team_kernel(stages: int, item_us: float) -> Callable[[Callable[..., None]], 
     return lambda body: Kernel(body, stages, item_us)
 
 
+class Viewed:
+    """An argument of many launches, which goes through `views` only once."""
+
+    def __init__(self, value: Any, device: torch.device) -> None:
+        self.value, self.view = value, views(value, device)
+
+
 def views(value: Any, device: torch.device) -> Any:
     """`value` with its tensors and tables as Numba sees them."""
-    if isinstance(value, Table):
+    if isinstance(value, (Table, Viewed)):
         return value.view
     if isinstance(value, torch.Tensor):
         return cuda_view(value) if device.type == "cuda" else value.numpy()

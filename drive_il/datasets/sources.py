@@ -10,6 +10,7 @@ from drive_il.datasets.remarks import Remarks, refuse_faults
 from drive_il.datasets.source import Options
 from drive_il.datasets.survey import survey
 from drive_il.errors import UserError
+from drive_il.inline import ShownInline
 from drive_il.scene.index import MANIFEST
 from drive_il.scene.scene import Scene
 from drive_il.scene.store import SceneStore
@@ -32,7 +33,7 @@ def store_folder(path: Path) -> Path | None:
         raise UserError(f"{path}: {error.strerror}.") from error
 
 
-class Download(Sequence[Scene]):
+class Download(Sequence[Scene], ShownInline):
     """Logs read in place. An index reads as far as that scene, and `len` reads everything once.
 
     Reaching the end raises UserError if anything was damaged, after all the sound scenes were given.

@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import jinja2
-
 from drive_il.evaluation.rules import rules_named
 from drive_il.files import write_atomically
 from drive_il.report import words
@@ -13,9 +11,9 @@ from drive_il.report.clips import make_clip
 from drive_il.report.curves import curves_picture, rounds_picture
 from drive_il.report.episodes import outcomes_of, pick_replays
 from drive_il.report.maps import Towns
+from drive_il.report.templating import template_named
 from drive_il.report.views import Views
 from drive_il.runs.folder import Run
-from drive_il.scene.drawing import AGENTS, SEAT
 from drive_il.scene.store import SceneStore
 
 
@@ -57,22 +55,10 @@ def write_report(run: Run) -> None:
 def write_page(run: Run, template: str, **content: Any) -> None:
     """Every page is also given the run's `record` and `settings`."""
     record = run.read("run")
-    page = _template(template).render(record=record, settings=list(_settings(record["config"])), **content)
-    write_atomically(run.report, page.encode(errors="replace"))  # a folder's name need not be Unicode
-
-
-def _template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("drive_il.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    page = template_named(template).render(
+        record=record, settings=list(_settings(record["config"])), **content
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    shared = {"words": words, "agent_colours": AGENTS, "seat_colour": SEAT}
-    environment.globals.update(shared)
-    return environment.get_template(name)
+    write_atomically(run.report, page.encode(errors="replace"))  # a folder's name need not be Unicode
 
 
 def _settings(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from drive_il.errors import UserError
 from drive_il.files import PARTIAL_SUFFIX, read_versioned, write_versioned
+from drive_il.inline import ShownInline
 
 FORMAT_VERSION = 1
 RUN_FILE, LOCK_FILE = "run.json", ".lock"
@@ -23,7 +24,7 @@ _SECTIONS = {
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(ShownInline):
     """A run's folder, and what lies where in it."""
 
     path: Path

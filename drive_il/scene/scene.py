@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from drive_il.inline import ShownInline
 from drive_il.scene.footage import Footage
 from drive_il.scene.roadmap import Light, RoadMap, check_range, check_rows
 
@@ -127,7 +128,7 @@ class Drive:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Scene(ShownInline):
     id: str
     source: str
     steps: int
@@ -161,6 +162,9 @@ class Scene:
             span = self.tracks.span_at(drive.agent, drive.first_step)
             if span < 0 or self.tracks.spans[span, 1:].sum() < drive.first_step + drive.steps:
                 raise ValueError(f"agent {drive.agent} is not tracked throughout its drive")
+
+    def __repr__(self) -> str:
+        return f"<Scene {self.id!r} from {self.source!r}: {self.steps} steps, with {sorted(self.has)}>"
 
     def own_rows(self, seat: int) -> slice:
         """The rows of the tracks' states that one of the drives covers."""

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from drive_il.errors import UserError
 from drive_il.files import PARTIAL_SUFFIX, read_versioned
+from drive_il.inline import ShownInline
 from drive_il.scene.codec import (
     MAX_RECORD_BYTES,
     Record,
@@ -58,7 +59,7 @@ def map_key(road_map: RoadMap) -> str:
     return _map_keys[road_map]
 
 
-class SceneStore(Sequence[Scene]):
+class SceneStore(Sequence[Scene], ShownInline):
     """Scenes on disk, each read when it is asked for. One process writes to a store at a time."""
 
     def __init__(self, path: str | Path) -> None:

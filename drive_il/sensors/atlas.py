@@ -4,12 +4,12 @@ Each sensor prepares only the tables that it reads, once for each map, and joins
 """
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from drive_il.compute.kernel import inline
+from drive_il.compute.kernel import Viewed, inline
 from drive_il.compute.table import Array, Record, record
 from drive_il.scene.roadmap import LaneKind, RoadMap, once_per_map
 from drive_il.sensors.raster import Real
@@ -19,7 +19,6 @@ from drive_il.world.scenery import Ruler, lane_points_at
 from drive_il.world.state import SENSOR_RANGE_M, World
 
 f32 = np.float32
-Joined = TypeVar("Joined")
 Tables = Mapping[str, np.ndarray]
 
 LANE_POINT_SPACING_M = 4.0
@@ -37,19 +36,25 @@ class Stage(NamedTuple):
     lights: Array
 
 
-def stage_of(world: World) -> Stage:
-    return Stage(world.settings, world.bodies, world.seats, world.lights)
+_stages: WeakKeyDictionary[World, Viewed] = WeakKeyDictionary()
 
 
-def atlas(kind: Callable[..., Joined], prepare: Callable[[RoadMap], Tables]) -> Callable[[World], Joined]:
+def stage_of(world: World) -> Viewed:
+    """Its Stage."""
+    if world not in _stages:
+        _stages[world] = Viewed(Stage(world.settings, world.bodies, world.seats, world.lights), world.device)
+    return _stages[world]
+
+
+def atlas(kind: Callable[..., tuple], prepare: Callable[[RoadMap], Tables]) -> Callable[[World], Viewed]:
     """A function from a World to a `kind` of its maps' prepared tables, as `join_tables` joins them."""
     tables_of = once_per_map(prepare)
-    joined: WeakKeyDictionary[World, tuple[tuple[RoadMap, ...], Joined]] = WeakKeyDictionary()
+    joined: WeakKeyDictionary[World, tuple[tuple[RoadMap, ...], Viewed]] = WeakKeyDictionary()
 
-    def of_world(world: World) -> Joined:
+    def of_world(world: World) -> Viewed:
         if world not in joined or joined[world][0] is not world.road_maps:
             tables = join_tables([tables_of(road_map) for road_map in world.road_maps], world.device)
-            joined[world] = world.road_maps, kind(**tables)
+            joined[world] = world.road_maps, Viewed(kind(**tables), world.device)
         return joined[world][1]
 
     return of_world

@@ -60,6 +60,7 @@ class Testing(Common):
     data: str | None = None  # a download or a store: to learn from, and for suite=logs to drive in
     pixels: str = "auto"  # or recorded, rendered or carla: what a camera is shown
     expert: str = "expert"  # who labels, and is the fallback: expert, mpc, or a run's folder
+    logger: dict[str, Any] = field(default_factory=dict)  # it is no part of the run's identity
     fallback: bool = False  # test a second time, with the expert driving while the policy's monitor sounds
 
     def __post_init__(self) -> None:

@@ -21,11 +21,12 @@ from drive_il.sim.protocol import Episode, Simulator
 from drive_il.training.sampling import Sampling
 from drive_il.workflows.compose import TEXT_KEYS
 from drive_il.workflows.config import Common
+from drive_il.workflows.tracking import tracked
 from drive_il.world.roads import FAR
 from drive_il.world.routes import planner_of
 
 # They say where things are, not what they are. What they point to is identified by its content.
-_PLACES = (*TEXT_KEYS, "device", "mix", "train_towns", "test_towns")
+_PLACES = (*TEXT_KEYS, "device", "logger", "mix", "train_towns", "test_towns")
 
 
 def in_carla(config: Common) -> bool:
@@ -89,4 +90,5 @@ def claim_run(
     if in_carla(config):
         identity["sim"] = {key: value for key, value in config.sim.items() if key not in LOGISTICS}
     defaults = {**asdict(type(config)()), "sampling": asdict(Sampling().settled("recorded"))}
-    return claim(Path(config.out), command, settings, {**identity, **inputs}, defaults)
+    claiming = claim(Path(config.out), command, settings, {**identity, **inputs}, defaults)
+    return tracked(claiming, command, settings)

@@ -9,7 +9,6 @@ import threading
 import numpy as np
 import pytest
 from drive_il.data_tools import download
-from drive_il.data_tools.picture import scene_figure, view_of
 from PIL import Image
 from sample_scenes import sample_scene
 from toy_logs import flip, register_toys, sample_footage, write_files
@@ -18,6 +17,7 @@ from xodr_text import document, lane, road, section
 from drive_il.cli.main import main
 from drive_il.datasets.opendrive import parse_opendrive
 from drive_il.errors import UserError
+from drive_il.scene.picture import scene_figure, view_of
 from drive_il.scene.store import SceneStore
 
 

@@ -31,7 +31,7 @@ MAX_LEGS = 256
 
 @register("sim", "embedded")
 class EmbeddedSimulator:
-    """One world for each of `episodes`, sized so that any world can play any of them. Call `reset` first.
+    """`worlds`, or one for each of `episodes`, sized so that any can play any of them. Call `reset` first.
 
     World w has the seats from `w * seats_per_world` on. The expert keeps under `top_speed`, in m/s.
     """
@@ -40,10 +40,11 @@ class EmbeddedSimulator:
     mirrored = False  # a subclass's bodies and lights may be moved by another simulator
 
     def __init__(
-        self, episodes: Sequence[Episode], device: torch.device = CPU, top_speed: float = FAR
-    ) -> None:
+        self, episodes: Sequence[Episode], device: torch.device = CPU, top_speed: float = FAR,
+        worlds: int | None = None,
+    ) -> None:  # fmt: skip
         road_maps = list(dict.fromkeys(episode.road_map for episode in episodes))
-        worlds, agents = len(episodes), max(1, *(episode.agents for episode in episodes))
+        worlds, agents = worlds or len(episodes), max(1, *(episode.agents for episode in episodes))
         self.seats_per_world = max(1, *(episode.seats for episode in episodes))
         seats = worlds * self.seats_per_world
         self.top_speed = top_speed
@@ -80,6 +81,7 @@ class EmbeddedSimulator:
             leeways=Table.zeros(LEEWAY, seats, device),
         )
         self._seats.legs["lane"].fill_(-1)
+        self.actions, self.trips = self._seats.actions, self._seats.trips
         self._pool = pool_of(road_maps, device)
         self._views = views((self._state, self._seats, self._pool), device)
         self._director: Director | None = None
@@ -102,13 +104,17 @@ class EmbeddedSimulator:
 
     def step(self, actions: torch.Tensor) -> StepResult:
         was_active = self.world.seats["active"].bool()
-        self._seats.actions.copy_(actions)
-        if self._director:
-            self._director.step()
-        self._launch(moving=True)
+        self.actions.copy_(actions)
+        self.advance()
         ending = self._seats.trips["ending"] * was_active
         truncated = ending >= int(Ending.TIMED_OUT)
         return StepResult(ending.bool() ^ truncated, truncated)
+
+    def advance(self) -> None:
+        """A bare step, for a caller who writes `actions` and reads `trips` itself."""
+        if self._director:
+            self._director.step()
+        self._launch(moving=True)
 
     def verdicts(self) -> tuple[np.ndarray, np.ndarray]:
         return self._seats.trips.read(), self._seats.events.read()

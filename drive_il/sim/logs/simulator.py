@@ -22,13 +22,15 @@ from drive_il.world.weather import WEATHERS, weather_index
 
 
 class LogSimulator:
-    """One world for each of `episodes`, sized so that any world can play any of them. Call `reset` first."""
+    """`worlds`, or one for each of `episodes`, sized so that any can play any of them. Call `reset` first."""
 
     name = "embedded"
 
-    def __init__(self, episodes: Sequence[LogEpisode], device: torch.device = CPU) -> None:
+    def __init__(
+        self, episodes: Sequence[LogEpisode], device: torch.device = CPU, worlds: int | None = None
+    ) -> None:
         road_maps = list(dict.fromkeys(episode.road_map for episode in episodes))
-        worlds, agents = len(episodes), max(episode.agents for episode in episodes)
+        worlds, agents = worlds or len(episodes), max(episode.agents for episode in episodes)
         self.seats_per_world = max(episode.seats for episode in episodes)
         seats = worlds * self.seats_per_world
         self.world = world = World(road_maps, worlds, agents, seats, device)
@@ -44,6 +46,7 @@ class LogSimulator:
             events=Table.zeros(EVENT, (seats, MAX_EVENTS), device),
             contacts=torch.zeros((seats, MAX_CONTACTS), dtype=torch.int32, device=device),
         )
+        self.actions, self.trips = self._seats.actions, self._seats.trips
         self._tables = (self._state, self._seats, self._join(episodes), borders_of(road_maps, device))
         self._views = views(self._tables, device)
 
@@ -85,6 +88,10 @@ class LogSimulator:
         self._seats.actions.copy_(actions)
         self._launch(moving=True)
         return StepResult(torch.zeros_like(was_active), was_active & (self.world.seats["active"] == 0))
+
+    def advance(self) -> None:
+        """A bare step, for a caller who writes `actions` and reads `trips` itself."""
+        self._launch(moving=True)
 
     def verdicts(self) -> tuple[np.ndarray, np.ndarray]:
         return self._seats.trips.read(), self._seats.events.read()
