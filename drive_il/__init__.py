@@ -10,6 +10,7 @@ _HOMES = {
     "register": "drive_il.registry",
     "load_policy": "drive_il.models.policy",
     "collect": "drive_il.workflows.api",
+    "dashboard": "drive_il.workflows.dashboard",
     "evaluate": "drive_il.workflows.api",
     "train": "drive_il.workflows.api",
 }

@@ -1,19 +1,11 @@
-"""The arguments of `report` and `export`."""
+"""The arguments of `export`."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from drive_il.errors import UserError
-
 
 def add_leaderboard_commands(commands: Any) -> None:
-    summary = "score a CARLA Leaderboard result JSON afresh, and write a report"
-    usage = "drive-il report FILE.json [FILE.json ...] out=DIR [rules=NAME]"
-    report = commands.add_parser("report", help=summary, description=summary, usage=usage)
-    report.add_argument("words", nargs="+", metavar="FILE.json", help="several are parts of one evaluation")
-    report.set_defaults(run=_report, plugins=[])
-
     summary = "make an agent for the CARLA Leaderboard 2.x evaluator from a trained policy"
     export = commands.add_parser("export", help=summary, description=summary)
     export.add_argument("path", type=Path, metavar="RUN", help="a run's folder, or a policy's")
@@ -22,17 +14,6 @@ def add_leaderboard_commands(commands: Any) -> None:
         "--any-pixels", action="store_true", help="even if it did not learn from CARLA's pictures"
     )
     export.set_defaults(run=_export, plugins=[])
-
-
-def _report(args: argparse.Namespace) -> None:
-    from drive_il.cli.output import print_scores
-    from drive_il.workflows.imported import report_results
-
-    options = dict(word.split("=", 1) for word in args.words if word.startswith(("out=", "rules=")))
-    paths = [Path(word).expanduser() for word in args.words if not word.startswith(("out=", "rules="))]
-    if not (paths and options.get("out")):
-        raise UserError("`drive-il report` needs a result's FILE.json, and out=DIR.")
-    print_scores(report_results(paths, Path(options["out"]).expanduser(), options.get("rules", "auto")))
 
 
 def _export(args: argparse.Namespace) -> None:

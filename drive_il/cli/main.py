@@ -7,6 +7,7 @@ from importlib import metadata, resources
 
 from drive_il.cli.data import add_data_commands
 from drive_il.cli.leaderboard import add_leaderboard_commands
+from drive_il.cli.report import add_report_command
 from drive_il.errors import UserError
 from drive_il.plugins import load_plugins
 from drive_il.progress import printable
@@ -62,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor.add_argument("overrides", nargs="*", metavar="key=value", help="as for collect with sim=carla")
     doctor.set_defaults(run=_run_doctor, plugins=[])
     add_data_commands(commands)
+    add_report_command(commands)
     add_leaderboard_commands(commands)
     return parser
 

@@ -116,7 +116,7 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def share_interval(successes: int, count: int) -> tuple[float, float]:
+def share_interval(successes: float, count: float) -> tuple[float, float]:
     """Wilson's, which stays honest at none and at all."""
     z_squared = 1.959964**2
     middle = (successes + z_squared / 2) / (count + z_squared)

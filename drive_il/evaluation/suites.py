@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from drive_il.errors import UserError
 from drive_il.evaluation.scores import Trip, score, trips_of
 from drive_il.evaluation.traffic import DENSITIES, traffic_counts
 from drive_il.registry import register
@@ -81,6 +82,19 @@ def nocrash(
     names = ", ".join(road_map.name for road_map in road_maps)
     return Suite(
         f"NoCrash-style: {names}, {weather} weather", [episode for part in parts for episode in part.episodes]
+    )
+
+
+def only_episode(suite: Suite, number: int) -> Suite:
+    """`number` counts from 1."""
+    count = len(suite.episodes)
+    if number > count:
+        raise UserError(f"episode={number} is past the end of the suite, which has {count}.")
+    return replace(
+        suite,
+        title=f"{suite.title}; episode {number} of {count} alone",
+        episodes=suite.episodes[number - 1 : number],
+        benchmark=suite.benchmark and {**suite.benchmark, "official": False},
     )
 
 

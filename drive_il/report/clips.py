@@ -21,11 +21,16 @@ MAX_AGENTS = 100  # in a frame, the nearest first
 SLOW_KINDS = ("vehicle_blocked", "route_timeout")  # called long after whatever went wrong
 
 
-def make_clip(pick: Pick, scene: Scene, views: Views, painter: TownPainter) -> dict[str, Any]:
-    """Lists by frame, in metres about the map's origin, seconds and radians."""
+def make_clip(
+    pick: Pick, scene: Scene, views: Views, painter: TownPainter, about: tuple[int, str] | None = None
+) -> dict[str, Any]:
+    """Lists by frame, in metres about the map's origin, seconds and radians.
+
+    `about` is a step and its caption, in place of the pick's own key moment.
+    """
     seat = pick.outcome.seat
     drive, own = scene.drives[seat], scene.own_states(seat)
-    moment, caption = _key_moment(pick, own)
+    moment, caption = about or _key_moment(pick, own)
     first = max(min(moment - LEAD_STEPS, len(own) - CLIP_STEPS), 0)
     steps, sheets = views.film(scene, seat, range(first, min(first + CLIP_STEPS, len(own))))
     shown = own[steps]

@@ -31,6 +31,10 @@ class Outcome:
             return "Fell behind the human"
         return ENDINGS[self.trip.ending]
 
+    @property
+    def gravest(self) -> Mapping[str, Any] | None:
+        return next(filter(None, map(self.first, INFRACTIONS)), None)
+
     def first(self, kind: str) -> Mapping[str, Any] | None:
         return next((event for event in self.trip.events if event["kind"] == kind), None)
 
@@ -59,15 +63,18 @@ def outcomes_of(store: SceneStore) -> list[Outcome]:
 
 
 def pick_replays(outcomes: Sequence[Outcome]) -> list[Pick]:
-    """The worst episode of each kind of infraction, the gravest kinds first; other failures; one success."""
+    """The most telling failures, and one success."""
     best = max(outcomes, key=lambda one: (one.trip.success, one.flawless, one.trip.driving_score))
     success = [Pick(best)] if best.trip.success else []
-    faulty = [one for one in outcomes if not one.flawless and not (success and one is best)]
-    faulty.sort(key=lambda one: one.trip.driving_score)
+    return pick_failures([one for one in outcomes if not (success and one is best)])[:MAX_FAILURES] + success
+
+
+def pick_failures(outcomes: Sequence[Outcome]) -> list[Pick]:
+    """The worst episode of each kind of infraction, the gravest kinds first; then the other failures."""
+    faulty = sorted((one for one in outcomes if not one.flawless), key=lambda one: one.trip.driving_score)
     picks = []
     for kind in INFRACTIONS:
         if worst := next((one for one in faulty if one.first(kind)), None):
             picks.append(Pick(worst, worst.first(kind)))
             faulty.remove(worst)
-    picks += [Pick(one, next(filter(None, map(one.first, INFRACTIONS)), None)) for one in faulty]
-    return picks[:MAX_FAILURES] + success
+    return picks + [Pick(one, one.gravest) for one in faulty]

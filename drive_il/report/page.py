@@ -1,5 +1,6 @@
 """`report.html`: one offline page that tells how a run drove."""
 
+import functools
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -50,18 +51,19 @@ def write_report(run: Run) -> None:
         expert_outcomes={(one.scene, one.seat): one for one in by_expert},
         picks=picks,
         views=views,
-        player={"clips": clips, "commands": words.COMMANDS},
+        player={"clips": clips},
     )
 
 
-def write_page(run: Run, template: str, **content: Any) -> None:
+def write_page(run: Run, name: str, **content: Any) -> None:
     """Every page is also given the run's `record` and `settings`."""
     record = run.read("run")
-    page = _template(template).render(record=record, settings=list(_settings(record["config"])), **content)
+    page = template(name).render(record=record, settings=list(settings(record["config"])), **content)
     write_atomically(run.report, page.encode(errors="replace"))  # a folder's name need not be Unicode
 
 
-def _template(name: str) -> jinja2.Template:
+@functools.cache
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("drive_il.report"),
         autoescape=True,
@@ -75,10 +77,10 @@ def _template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def _settings(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def settings(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Each value under the dotted key that overrides it."""
     for key, value in config.items():
         if isinstance(value, Mapping):
-            yield from _settings(value, f"{prefix}{key}.")
+            yield from settings(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

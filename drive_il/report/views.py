@@ -33,12 +33,13 @@ class Views:
 
     specs: Mapping[str, Mapping[str, Any]]
     are_inputs: bool  # of the driver
+    share: float = 1.0  # that a clip may take of CLIP_PIXELS and CLIP_BYTES
 
     @classmethod
     def of(cls, run: Run) -> "Views":
         file = run.policy / SPEC_FILE
         sensors = read_versioned(file, FORMAT_VERSION)["sensors"] if file.is_file() else {}
-        own = [(name, spec) for name, spec in sensors.items() if spec["name"] in PICTURE_SENSORS]
+        own = [(name, spec) for name, spec in dict(sensors).items() if spec["name"] in PICTURE_SENSORS]
         in_carla = run.has("summary") and run.summary.get("pixels") == "carla"  # those pictures are not kept
         return cls(dict(own[:MAX_VIEWS]) or ONLOOKER, bool(own) and not in_carla)
 
@@ -49,10 +50,10 @@ class Views:
         """
         rig = Rig(self.specs)
         frame_pixels = sum(shape[0] * shape[1] for shape in rig.shapes.values())
-        steps = steps[:: math.ceil(len(steps) * frame_pixels / CLIP_PIXELS)]
+        steps = steps[:: math.ceil(len(steps) * frame_pixels / (self.share * CLIP_PIXELS))]
         frames = _render(rig, replace(scene, drives=(scene.drives[seat],)), steps)
         sheets = [_sheet(name, pictures) for name, pictures in frames.items()]
-        stride = math.ceil(sum(len(sheet["image"]) for sheet in sheets) / CLIP_BYTES)
+        stride = math.ceil(sum(len(sheet["image"]) for sheet in sheets) / (self.share * CLIP_BYTES))
         if stride > 1:
             sheets = [_sheet(name, pictures[::stride]) for name, pictures in frames.items()]
         return steps[::stride], sheets

@@ -37,6 +37,13 @@ ENDINGS = {
     "log_ended": "Failed",
 }
 COMMANDS = ("Follow the lane", "Turn left", "Turn right", "Go straight", "Change left", "Change right")
+LIGHT_COLOURS = ("#9aa0a8", "#22d36b", "#ffd21f", "#ff3030")  # off, green, yellow, red
+# An axis spans at least `least`, and stops at `most`, so that one wild value cannot flatten the rest.
+TRACES: tuple[dict[str, Any], ...] = (
+    {"title": "Speed", "unit": "km/h", "decimals": 0, "least": [0, 30], "most": 400},
+    {"title": "Acceleration", "unit": "m/s²", "decimals": 1, "least": [-2, 2], "most": 8},
+    {"title": "Curvature, left is up", "unit": "/m", "decimals": 3, "least": [-0.03, 0.03], "most": 0.25},
+)
 # What is measured in logs: a key of the summary, its name, and the format of its value.
 LOG_MEASURES = (
     ("failure_rate", "failed: collision or off the road", "{:.1%}"),
@@ -63,6 +70,12 @@ def is_in_logs(summary: Mapping[str, Any]) -> bool:
 
 def driver_name(summary: Mapping[str, Any]) -> str:
     return summary["driver"] + " (privileged)" * bool(summary.get("privileged"))
+
+
+def view_caption(sheet: Mapping[str, Any], is_input: bool) -> str:
+    if not is_input:
+        return "A default camera, not the driver's input"
+    return f"The policy's own view: {sheet['name']}, {sheet['width']} × {sheet['height']} pixels"
 
 
 def compared(summary: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:

@@ -102,6 +102,7 @@ class CollectConfig(Collecting):
 @dataclass
 class EvaluateConfig(Testing):
     driver: str = MISSING  # the name of a driver, or a run's folder
+    episode: int | None = None  # drive only this one of the suite's episodes, counted from 1
 
 
 @dataclass
@@ -121,6 +122,7 @@ SCHEMAS = {"collect": CollectConfig, "evaluate": EvaluateConfig, "train": TrainC
 PIXELS = ("auto", "recorded", "rendered", "carla")
 MAY_BE_NULL = (
     "expert_speed",
+    "episode",
     "algorithm.critical",
     "algorithm.buffer",
     *map("sampling.{}".format, OPEN_SHARES),
@@ -132,6 +134,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "expert_speed": (5, 300),
     "hours": (1e-4, 10_000),
     "episodes": (1, 100_000),
+    "episode": (1, 10**6),
     "steps": (1, 10**9),
     "suite.route_length": (10, 5_000),
     "suite.repetitions": (1, 1_000),

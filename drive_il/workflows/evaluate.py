@@ -5,6 +5,7 @@ from dataclasses import replace
 from drive_il.algorithms.gates import Alarm
 from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError
+from drive_il.evaluation.suites import only_episode
 from drive_il.models.policy import Policy
 from drive_il.runs.folder import Run
 from drive_il.sim.driver import Driver, Human, Reckless
@@ -37,6 +38,8 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
             raise UserError(
                 "Recorded frames are tested on a split of their own, so suite.split must be auto."
             )
+        if config.episode is not None:
+            raise UserError("Recorded frames are not driven, so there is no episode= to choose.")
         return evaluate_footage(config, policy, open_store(config.data, footage_options(policy.sensors)))
     refuse_strange_pixels(config, driver, f"driver={config.driver}")
     if isinstance(driver, Reckless if in_logs else Human):
@@ -48,6 +51,7 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
         if policy.taught_by and config.expert_speed is None:  # its monitor knows that expert's ways
             config = replace(config, expert_speed=policy.taught_by[1])
     suite = make_suite(config, config.seed, policy.learned_in if policy else {})
+    suite = suite if config.episode is None else only_episode(suite, config.episode)
     teacher, teacher_key = load_teacher(config, "expert", config.expert, expert)
     if config.fallback and policy and policy.taught_by not in (None, [teacher_key, config.expert_speed]):
         note = (
