@@ -24,6 +24,7 @@ SMOKE = ["budget=smoke", "budget.episodes=100", "budget.episode_seconds=60", "va
 AFTER_A_PAINT = (
     "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 )
+CLICK = "[performance.now(), document.querySelector('.gallery button').click()][0]"
 
 
 def make_sweep(folder, models):
@@ -46,17 +47,20 @@ def build(folder):
 
 
 def open_page(browser, file, strays):
-    """Seconds until it is painted, and then until a clicked replay is."""
+    """Seconds until it is painted, its process's CPU seconds by then, and seconds for a clicked replay."""
     page = browser.new_page(viewport={"width": 1440, "height": 900})
     page.on("console", lambda message: strays.append(message.text))
     page.on("pageerror", strays.append)
     page.on("request", lambda one: one.url.startswith(("data:", file.as_uri())) or strays.append(one.url))
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
     page.goto(file.as_uri())
     opened = page.evaluate(AFTER_A_PAINT)
-    clicked = page.evaluate("document.querySelector('.gallery button').click(), performance.now()")
+    metrics = {one["name"]: one["value"] for one in tools.send("Performance.getMetrics")["metrics"]}
+    clicked = page.evaluate(CLICK)
     replayed = page.evaluate(AFTER_A_PAINT) - clicked
     page.close()
-    return opened / 1000, replayed / 1000
+    return opened / 1000, metrics["ProcessTime"], replayed / 1000
 
 
 def main():
@@ -75,7 +79,7 @@ def main():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         opens = [open_page(browser, sweep / "dashboard.html", strays) for _ in range(args.repeats)]
         megabytes = (sweep / "dashboard.html").stat().st_size / 1e6
-    names = ("build, by the clock", "build, CPU", "open", "open a replay")
+    names = ("build, by the clock", "build, CPU", "open, by the clock", "open, CPU", "open a replay")
     print(f"| {RECIPES * SEEDS} runs | median, s | worst, s |\n| --- | --- | --- |")
     for name, seconds in zip(names, (*zip(*builds, strict=True), *zip(*opens, strict=True)), strict=True):
         print(f"| {name} | {statistics.median(seconds):.2f} | {max(seconds):.2f} |")

@@ -16,7 +16,7 @@ from drive_il.workflows.config import Budget, EvaluateConfig
 
 _AS_GIVEN = ("towns", "map", "routes", "traffic", "weather")
 _UNLESS_DEFAULT = ("pixels", "expert_speed", "device")
-_NAMES = ("ids", "kinds")  # of the suite: in a list, Hydra leaves a name such as 007 as it is
+_NAMES = ("ids", "kinds")  # of the suite's settings
 
 
 def command_pieces(result: Result) -> list[str] | None:
@@ -64,8 +64,12 @@ def _test_overrides(result: Result) -> list[str]:
     ]
 
 
-def _listed(value: Any) -> list:
-    return value if isinstance(value, list) else [value]
+def _listed(value: Any) -> list | str:
+    """Names, in quotes unless they plainly need none."""
+    names = value if isinstance(value, list) else [value]
+    if not all(re.fullmatch(r"[A-Za-z]+[0-9_]\w*", str(name), re.ASCII) for name in names):
+        return names
+    return names[0] if len(names) == 1 else f"[{','.join(names)}]"
 
 
 def _part(group: str, settings: Mapping[str, Any], default: str) -> list[str]:

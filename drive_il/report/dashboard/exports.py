@@ -75,7 +75,7 @@ def _latex_table(test: Comparison, table: Table) -> str:
         caption += " In brackets, 95% intervals over the test and, where there are several, the seeds."
     if table.baseline:
         caption += " Bold gaps are beyond noise."
-    if any(cell.verdict.endswith("one seed") for cells in table.rows.values() for cell in cells.values()):
+    if table.rests_on_one_seed:
         caption += " A dagger marks those that rest on a single seed."
     rows = [
         line(

@@ -26,6 +26,7 @@ PALETTE = (
     "#e02d2d", "#15aabf", "#8a4b1f", "#c9a400", "#364fc7", "#f06595",
 )  # fmt: skip
 MAX_GRID_CELLS = 25_000  # in a test
+_ROUTINE = ("The expert keeps", "The driver sees")  # notes that must not crowd out a warning
 _NO_CURVES = ("episodes", "frames", "stretches")
 
 # The pieces of a run's shell command for one episode, to be joined by its number; None if it has none.
@@ -119,9 +120,12 @@ def _notes(test: Comparison) -> list[tuple[str, str]]:
         remarks.append("Not every run drove the same episodes. Compare them by the paired differences.")
     if len(groups) > 1 and groups[0].results[0].command == "report":
         remarks.append("Imported results keep no episodes, so nothing shows that their routes were the same.")
-    return [("", remark) for remark in remarks] + [
-        (", ".join(labels) * (len(labels) < len(groups)), note) for note, labels in about.items()
-    ]
+    notes = [("", remark) for remark in remarks]
+    for note in sorted(about, key=lambda note: note.startswith(_ROUTINE)):
+        labels = list(about[note])
+        named = ", ".join(labels) if len(labels) <= 4 else f"{len(labels)} of {len(groups)} groups"
+        notes.append((named * (len(labels) < len(groups)), note))
+    return notes
 
 
 def _curves(test: Comparison, colours: Mapping[Group, str]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -74,7 +75,7 @@ def _failures(test: Comparison, group: Group, baselines: Sequence[Group]) -> Ite
 
 
 def _rival(test: Comparison, own: Drive, key: tuple, baselines: Sequence[Group]) -> list[Drive]:
-    """The baseline; or the best of the other groups, of the other seeds, or of the references."""
+    """The baseline, or else one who did better: of another group if it can be, and a reference last."""
     drives = [
         Drive(group, seed.drives[key][0], Pick(seed.drives[key][1]))
         for group in test.tested
@@ -82,10 +83,12 @@ def _rival(test: Comparison, own: Drive, key: tuple, baselines: Sequence[Group])
         if key in seed.drives and seed.drives[key][1] is not own.pick.outcome
     ]
 
+    rank = attrgetter("driving_score", "success")
+
     def merit(drive: Drive) -> tuple:
         group, trip = drive.group, drive.pick.outcome.trip
-        other = group is not own.group
-        return other and group in baselines, bool(group.results), other, trip.driving_score, trip.success
+        other, better = group is not own.group, rank(trip) > rank(own.pick.outcome.trip)
+        return other and group in baselines, better, bool(group.results), other, rank(trip)
 
     return [max(drives, key=merit)] if drives else []
 

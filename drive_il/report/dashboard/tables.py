@@ -54,6 +54,10 @@ class Table:
     baseline: Group | None = None
 
     @property
+    def rests_on_one_seed(self) -> bool:
+        return any(cell.verdict.endswith("one seed") for row in self.rows.values() for cell in row.values())
+
+    @property
     def extremes(self) -> tuple[float, float]:
         """Of all its values, at least 1 apart, so that a shade never makes much of nothing."""
         values = [cell.value for row in self.rows.values() for cell in row.values()]
@@ -240,7 +244,8 @@ def differing_settings(groups: Sequence[Group]) -> dict[str, list[str]]:
     texts = {key: [" | ".join(own.get(key, ())) for own in values] for key in keys}
     differing = {key: row for key, row in texts.items() if len(set(row)) > 1}
     implied = {key + _CONTENT for key in differing}
-    return {key: row for key, row in differing.items() if key not in implied}
+    commonest_first = sorted(differing, key=lambda key: "" in differing[key])
+    return {key: differing[key] for key in commonest_first if key not in implied}
 
 
 def _contents(result: Result) -> list[tuple[str, str]]:

@@ -21,10 +21,10 @@ from drive_il.report.dashboard.replays import Film
 from drive_il.scene.drawing import SEAT
 from drive_il.scene.scene import STEP_S
 
-WIDTH, HEIGHT, MARGIN = 1280, 432, 16  # of one driver's band, in pixels
+WIDTH, HEIGHT, MARGIN = 1280, 480, 16  # of one driver's band, in pixels
 ABOVE = HEIGHT - 2 * MARGIN
 LEFT = WIDTH - ABOVE - 3 * MARGIN  # the width of the views and the traces
-VIEW_TOP, VIEW_HEIGHT, TRACE_TOP = 50, 250, 352
+VIEW_TOP, VIEW_HEIGHT, TRACE_TOP = 50, 298, 400
 NIGHT, PANEL, QUIET, WHITE, RED = "#121826", "#1b2436", "#9aa7bd", "#ffffff", "#ff3030"
 SUBPIXEL_BITS = 4
 
