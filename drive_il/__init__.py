@@ -11,6 +11,7 @@ _HOMES = {
     "load_policy": "drive_il.models.policy",
     "load_reward": "drive_il.models.judge",
     "collect": "drive_il.workflows.api",
+    "dashboard": "drive_il.workflows.dashboard",
     "evaluate": "drive_il.workflows.api",
     "train": "drive_il.workflows.api",
     "SceneDataset": "drive_il.workflows.dataset",

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from importlib import metadata, resources
 
 from drive_il.cli.data import add_data_commands
-from drive_il.cli.leaderboard import add_leaderboard_commands
+from drive_il.cli.export import add_export_command
 from drive_il.cli.sweeps import add_repeat_command, run_sweep
+from drive_il.cli.report import add_report_command
 from drive_il.errors import UserError
 from drive_il.plugins import load_plugins
 from drive_il.progress import printable
@@ -79,7 +80,8 @@ def _parser() -> argparse.ArgumentParser:
     doctor.add_argument("overrides", nargs="*", metavar="key=value", help="as for collect with sim=carla")
     doctor.set_defaults(run=_run_doctor, plugins=[])
     add_data_commands(commands)
-    add_leaderboard_commands(commands)
+    add_report_command(commands)
+    add_export_command(commands)
     return parser
 
 

@@ -1,11 +1,14 @@
 """The templates of every page. They escape what they are given."""
 
+import functools
+
 import jinja2
 
 from drive_il.report import words
 from drive_il.scene.drawing import AGENTS, SEAT
 
 
+@functools.cache
 def template_named(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("drive_il.report"),
