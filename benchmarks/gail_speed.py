@@ -1,6 +1,6 @@
 """The whole GAIL loop on NGSIM, learning included, in agent-steps a second: ours against imitation's.
 
-    python benchmarks/gail_speed.py [--data FILE] [--threads 2] [OVERRIDE ...]
+python benchmarks/gail_speed.py [--data FILE] [--threads 2] [OVERRIDE ...]
 """
 
 import argparse
@@ -42,7 +42,13 @@ def main():
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    common = ["experiment=gail_ngsim", f"data={options.data.resolve()}", "device=cpu", "steps=300", "episodes=2"]
+    common = [
+        "experiment=gail_ngsim",
+        f"data={options.data.resolve()}",
+        "device=cpu",
+        "steps=300",
+        "episodes=2",
+    ]
     common += ["validation.episodes=2", *options.overrides]
     with tempfile.TemporaryDirectory() as folder:
         sides = {

@@ -48,7 +48,12 @@ def ours(name, worlds, budget, **settings):
 
 
 def highway(name, budget):
-    command = [peer_python("highway", HIGHWAY), Path(__file__).with_name("peer_highway.py"), name, str(budget)]
+    command = [
+        peer_python("highway", HIGHWAY),
+        Path(__file__).with_name("peer_highway.py"),
+        name,
+        str(budget),
+    ]
     return float(subprocess.check_output(command, env=PEER_ENVIRONMENT, text=True).split()[-1])
 
 
@@ -59,7 +64,9 @@ def main():
     args = parser.parse_args()
     torch.set_num_threads(1)
     peers = {name: highway(name, args.seconds) for name in ("highway-fast-v0", "highway-v0")}
-    print_header("environment", "µs a step", "ms a reset", "simulated s per s", *(f"× {name}" for name in peers))
+    print_header(
+        "environment", "µs a step", "ms a reset", "simulated s per s", *(f"× {name}" for name in peers)
+    )
     for name, rate in peers.items():
         print_row(name, f"{1e6 / rate:,.0f}", "", f"{rate:.1f}", "", "")
     with tempfile.TemporaryDirectory() as folder:

@@ -35,7 +35,10 @@ config = compose("train", ["out=unused", *overrides])
 settings, data = config.algorithm, Data(config.data)
 sensors = {name: spec for name, spec in config.policy["sensors"].items() if name != "command"}
 rig, steps = Rig(sensors), round(settings["seconds"] / STEP_S)
-observations, actions = Box(-np.inf, np.inf, (sum(size for (size,) in rig.shapes.values()),)), Box(-8, 8, (2,))
+observations, actions = (
+    Box(-np.inf, np.inf, (sum(size for (size,) in rig.shapes.values()),)),
+    Box(-8, 8, (2,)),
+)
 
 
 def flat(observation):
@@ -65,7 +68,12 @@ class Seats(VecEnv):
     def step_wait(self):
         seen, done = flat(rig.observe(self.simulator.world)), self.now == steps
         infos = [{"terminal_observation": row} if done else {} for row in seen]
-        return self.reset() if done else seen, np.zeros(len(seen), np.float32), np.full(len(seen), done), infos
+        return (
+            self.reset() if done else seen,
+            np.zeros(len(seen), np.float32),
+            np.full(len(seen), done),
+            infos,
+        )
 
     def get_attr(self, attr_name, indices=None):
         return [getattr(self, attr_name)] * self.num_envs
@@ -91,4 +99,6 @@ trainer = GAIL(
 trainer.train(batch)  # loads the kernels
 began = time.perf_counter()
 trainer.train(batch * settings["iterations"])
-print(json.dumps({"agent_steps": batch * settings["iterations"], "loop_seconds": time.perf_counter() - began}))
+print(
+    json.dumps({"agent_steps": batch * settings["iterations"], "loop_seconds": time.perf_counter() - began})
+)

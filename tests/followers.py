@@ -31,7 +31,9 @@ def follower_store(folder, scenes=20, seconds=20, headways=(1.2,)):
         states = np.zeros((2, steps, 5))
         states[..., 0], states[..., 4] = x[..., index], speed[..., index]
         ids, rows = [f"follower{index}", "leader"], (np.repeat([0, 1], steps), np.tile(np.arange(steps), 2))
-        tracks = Tracks.of_rows(ids, np.ones(2), np.tile([LENGTH, 1.8, 1.5], (2, 1)), *rows, states.reshape(-1, 5))
+        tracks = Tracks.of_rows(
+            ids, np.ones(2), np.tile([LENGTH, 1.8, 1.5], (2, 1)), *rows, states.reshape(-1, 5)
+        )
         info = {"drivers": ids[:1], "exact_split": True, "headway": float(headway[index])}
         made.append(Scene(str(index), "followers", steps, road, tracks, info=info, split=SPLITS[index % 5]))
     store.append(made)

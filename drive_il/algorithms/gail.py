@@ -21,7 +21,7 @@ from drive_il.models.policy import Policy
 from drive_il.models.turn_rate import MEASURED_BATCHES
 from drive_il.progress import tell
 from drive_il.registry import build, register
-from drive_il.report.diagnosis import diagnose, progress_line
+from drive_il.report.diagnosis import verdict
 from drive_il.sim.protocol import Episode
 from drive_il.training.ranks import average, rank, ranks
 
@@ -184,7 +184,9 @@ class Gail(pl.LightningModule):
 
     def _scores(self, moves: Moves) -> torch.Tensor:
         discriminator = self.judge.discriminator
-        return (getattr(discriminator, "reusable", discriminator) if self.job.reward else discriminator)(moves)
+        return (getattr(discriminator, "reusable", discriminator) if self.job.reward else discriminator)(
+            moves
+        )
 
     def _train_judge(self, experience: Experience, own: Moves, shown: Moves) -> torch.Tensor:
         """Returns the discriminator's accuracy on these moves, before it has learned from them."""
@@ -223,7 +225,7 @@ class Gail(pl.LightningModule):
 
     def tell_of_round(self, points: Sequence[Mapping[str, float]]) -> None:
         if rank() == 0:
-            tell(f"Iteration {points[-1]['step']}: {progress_line(points)}. {' '.join(diagnose(points))}")
+            tell(verdict(points))
 
     def round_facts(self) -> dict[str, float]:
         """Since the start."""

@@ -8,8 +8,8 @@ from importlib import metadata, resources
 
 from drive_il.cli.data import add_data_commands
 from drive_il.cli.export import add_export_command
-from drive_il.cli.sweeps import add_repeat_command, run_sweep
 from drive_il.cli.report import add_report_command
+from drive_il.cli.sweeps import add_repeat_command, run_sweep
 from drive_il.errors import UserError
 from drive_il.plugins import load_plugins
 from drive_il.progress import printable

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.table import Table
 
-from drive_il.report import realism_words, words
+from drive_il.report import diagnosis, realism_words, words
 
 if TYPE_CHECKING:
     from drive_il.runs.folder import Run
@@ -49,8 +49,8 @@ def print_scores(run: "Run") -> None:
         )
     if "with_fallback" in summary:
         print(words.fallback_sentence(summary["with_fallback"]))
-    if run.has("curves") and "queries" in (last_round := run.read("curves")["validation"][-1]):
-        print(words.learning_sentence(last_round))
+    if run.has("curves"):
+        _print_learning(run.read("curves"))
     infractions = [f"{kind} {count}" for kind, count in summary["infractions"].items() if count]
     print(
         f"Infractions: {', '.join(infractions) or 'none'}",
@@ -58,6 +58,13 @@ def print_scores(run: "Run") -> None:
         f"Report: {run.report}",
         sep="\n",
     )
+
+
+def _print_learning(curves: dict[str, Any]) -> None:
+    if "queries" in (last_round := curves["validation"][-1]):
+        print(words.learning_sentence(last_round))
+    if verdict := diagnosis.verdict(curves["training"]):
+        print(f"\n{verdict}")
 
 
 def _print_likeness(summary: dict[str, Any]) -> None:

@@ -60,7 +60,9 @@ def _diagnostics(curves: Mapping[str, Any]) -> Figure:
     panels = [figure.add_subplot(rows, 4, place + 1) for place in range(len(names) + 1)]
     for axes, name in zip(panels, names, strict=False):
         values, title = [point[name] for point in points], NAMES.get(name, name)
-        axes.plot([point["step"] for point in points], values, color=DRIVER_COLOUR, marker="." * (len(points) < 20))
+        axes.plot(
+            [point["step"] for point in points], values, color=DRIVER_COLOUR, marker="." * (len(points) < 20)
+        )
         axes.set_title(title[:1].upper() + title[1:])
         if name in SHARES:
             axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -31,11 +31,15 @@ def _latest(points: Points) -> dict[str, float]:
     return {name: mean(point[name] for point in points[-LATEST_POINTS:]) for name in names}
 
 
-def progress_line(points: Points) -> str:
-    return ", ".join(
+def verdict(points: Points) -> str:
+    """The latest figures and what they mean; nothing, if the training was not adversarial."""
+    if not is_adversarial(points):
+        return ""
+    figures = ", ".join(
         f"{NAMES.get(name, name)} {value:{'.0%' if name in SHARES else '.2g'}}"
         for name, value in _latest(points).items()
     )
+    return f"Iteration {points[-1]['step']}: {figures}. {' '.join(diagnose(points))}"
 
 
 def diagnose(points: Points) -> list[str]:

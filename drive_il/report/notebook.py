@@ -58,9 +58,8 @@ def replay(run: str | os.PathLike, *episodes: int) -> Html:
         make_clip(pick, store[pick.outcome.scene], views, towns.painter(pick.outcome.entry.map_key))
         for pick in picks
     ]
-    player = {"clips": clips, "commands": words.COMMANDS}
     page = template_named("inline_replay.html").render(
-        summary=folder.summary, picks=picks, views=views, player=player
+        summary=folder.summary, picks=picks, views=views, player={"clips": clips}
     )
     return _card(page=page)
 

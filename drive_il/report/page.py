@@ -9,6 +9,7 @@ from drive_il.files import write_atomically
 from drive_il.report import words
 from drive_il.report.clips import make_clip
 from drive_il.report.curves import curves_picture, rounds_picture
+from drive_il.report.diagnosis import verdict
 from drive_il.report.episodes import outcomes_of, pick_replays
 from drive_il.report.maps import Towns
 from drive_il.report.realism import realism_section
@@ -42,6 +43,7 @@ def write_report(run: Run) -> None:
         realism=realism_section(summary) if "realism" in summary else None,
         standstill=words.standstill_sentence(summary),
         curves=curves and curves_picture(curves),
+        verdict=curves and verdict(curves["training"]),
         rounds=rounds_picture(rounds) if "queries" in rounds[-1] else None,
         last_round=rounds[-1],
         towns=towns.overviews(outcomes),
@@ -57,9 +59,7 @@ def write_report(run: Run) -> None:
 def write_page(run: Run, name: str, **content: Any) -> None:
     """Every page is also given the run's `record` and `settings`."""
     record = run.read("run")
-    page = template_named(name).render(
-        record=record, settings=list(settings(record["config"])), **content
-    )
+    page = template_named(name).render(record=record, settings=list(settings(record["config"])), **content)
     write_atomically(run.report, page.encode(errors="replace"))  # a folder's name need not be Unicode
 
 

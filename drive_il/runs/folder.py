@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 
 from drive_il.errors import UserError
 from drive_il.files import PARTIAL_SUFFIX, read_versioned, write_versioned
-from drive_il.runs.provenance import provenance, versions
 from drive_il.inline import ShownInline
+from drive_il.runs.provenance import provenance, versions
 
 FORMAT_VERSION = 1
 RUN_FILE, LOCK_FILE = "run.json", ".lock"

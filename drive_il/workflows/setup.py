@@ -21,9 +21,9 @@ from drive_il.sim.protocol import Episode, Simulator
 from drive_il.training.sampling import Sampling
 from drive_il.workflows.compose import TEXT_KEYS
 from drive_il.workflows.config import Common
-from drive_il.workflows.traffic import traffic_fingerprint, traffic_maker
 from drive_il.workflows.repeat import refuse_changed_inputs
 from drive_il.workflows.tracking import tracked
+from drive_il.workflows.traffic import traffic_fingerprint, traffic_maker
 from drive_il.world.roads import FAR
 from drive_il.world.routes import planner_of
 

@@ -72,7 +72,9 @@ def test_a_discriminator_that_knows_nothing_teaches_nothing_whatever_its_sign(le
     monkeypatch.setattr("drive_il.algorithms.gail.scorer", lambda *sizes: zeroed(nn.Linear(sizes[0], 1)))
     wild = ["algorithm.discriminator.name=clueless", "algorithm.iterations=2", "algorithm.seconds=15"]
     for name, level in (("up", 3), ("down", -3)):
-        run = learn(name, *FROM_SCRATCH, *wild, "algorithm.drives=32", f"algorithm.discriminator.hidden=[{level}]")
+        run = learn(
+            name, *FROM_SCRATCH, *wild, "algorithm.drives=32", f"algorithm.discriminator.hidden=[{level}]"
+        )
         (point,) = run.read("curves")["training"]
         assert point["reward"] == level and point["crash_rate"] > 0.1 and point["kl"] < 1e-9
 
@@ -108,7 +110,9 @@ def test_each_discriminator_finds_what_theory_says(kind):
 
 
 def test_airl_s_reward_is_saved_and_teaches_another_policy_unchanged(learn):
-    first = learn("first", "experiment=gail_ngsim", "algorithm/discriminator=airl", "algorithm/update=trpo", *BRIEF)
+    first = learn(
+        "first", "experiment=gail_ngsim", "algorithm/discriminator=airl", "algorithm/update=trpo", *BRIEF
+    )
     second = learn("second", "experiment=info_gail", f"reward={first.path}", *BRIEF)
     assert drive_il.load_reward(second).fingerprint() == drive_il.load_reward(first).fingerprint()
     assert drive_il.load_policy(second).fingerprint() != drive_il.load_policy(second.clone).fingerprint()
@@ -128,7 +132,13 @@ def test_the_documented_variant_trains_resumes_and_reloads(data, learn, tmp_path
     code, command = re.search(r"```python\n(.*?)```.*?```sh\n(.*?)```", page, re.DOTALL).groups()
     monkeypatch.chdir(tmp_path)
     Path("variant.py").write_text(code)
-    train = [*shlex.split(command.replace("\\\n", ""))[1:], *SMALL, *BRIEF, f"data={data}", "validation.rounds=2"]
+    train = [
+        *shlex.split(command.replace("\\\n", ""))[1:],
+        *SMALL,
+        *BRIEF,
+        f"data={data}",
+        "validation.rounds=2",
+    ]
     assert len(code.splitlines()) <= 60 and main([*train, "out=calm"]) == 0
     monkeypatch.undo()
     monkeypatch.chdir(tmp_path)
@@ -152,11 +162,31 @@ def test_it_runs_in_towns_with_a_discrete_head(simulator, tmp_path, request, mon
     monkeypatch.setattr(DrivingCourse, "test", lambda course, run: None)
     place = ["train_towns=Generated0", "test_towns=Generated0"]
     if simulator == "carla":
-        place = ["sim=carla", f"sim.port={request.getfixturevalue('carla_standin').port}", "sim.timeout_s=300"]
-    amounts = ["hours=0.001", "demonstrations.seats=1", "demonstrations.traffic=[empty]", "algorithm.seats=[1,1]"]
-    amounts += ["budget.episode_seconds=2", "algorithm.drives=2", "algorithm.iterations=1", "validation.traffic=empty"]
+        place = [
+            "sim=carla",
+            f"sim.port={request.getfixturevalue('carla_standin').port}",
+            "sim.timeout_s=300",
+        ]
+    amounts = [
+        "hours=0.001",
+        "demonstrations.seats=1",
+        "demonstrations.traffic=[empty]",
+        "algorithm.seats=[1,1]",
+    ]
+    amounts += [
+        "budget.episode_seconds=2",
+        "algorithm.drives=2",
+        "algorithm.iterations=1",
+        "validation.traffic=empty",
+    ]
     run = drive_il.train(
-        "experiment=gail_town", "policy.head.name=discrete", "+policy.head.hidden=[]", *SMALL, *amounts, *place, out=tmp_path
+        "experiment=gail_town",
+        "policy.head.name=discrete",
+        "+policy.head.hidden=[]",
+        *SMALL,
+        *amounts,
+        *place,
+        out=tmp_path,
     )
     assert run.read("curves")["validation"][-1]["agent_steps"] == 2 * 20
     assert drive_il.load_policy(run).fingerprint() != drive_il.load_policy(run.clone).fingerprint()

@@ -16,7 +16,7 @@ from drive_il.report.dashboard.groups import Comparison, Group
 from drive_il.report.dashboard.replays import Film, Replay, Studio
 from drive_il.report.dashboard.results import Result
 from drive_il.report.episodes import Outcome, Pick
-from drive_il.report.page import template
+from drive_il.report.templating import template_named
 from drive_il.report.words import EXPERT_COLOUR
 from drive_il.runs.folder import RUN_FILE, Run
 
@@ -66,7 +66,7 @@ def render(
     numbers = {replay.drives[0].pick.outcome: number for number, replay in enumerate(films)}
     colours = {group: colour for one in tests for group, colour in _colours(one.test).items()}
     grids = [_grid(one.test, by_run, numbers, again) for one in tests]
-    page = template("dashboard.html").render(
+    page = template_named("dashboard.html").render(
         title=title,
         signature=SIGNATURE,
         results=results,
