@@ -5,10 +5,11 @@ defaults:
   - _self_
 name: gail
 start: clone  # or scratch
-iterations: 300  # each explores, and then trains the discriminator, the critic and the policy
+iterations: 150  # each explores, and then trains the discriminator, the critic and the policy
 drives: 256  # in each iteration
 seconds: 20.0  # of a drive
 seats: [1, 1]  # cars that the policy drives in one world, in the first round and in the last
+last_noise: 1.0  # the head turn_rate's noise is narrowed to this share of the demonstrations' spread
 discount: 0.99
 smoothing: 0.9  # GAE's λ
 sensors:  # all that the discriminator and the critic see, besides the speed

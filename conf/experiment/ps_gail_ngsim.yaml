@@ -3,6 +3,8 @@
 defaults: [gail_ngsim, _self_]
 algorithm:
   seats: [4, 40]
+  last_noise: 0.15  # the head of a queue must move off with no leader, and no noise, to prompt it
+  discriminator: {noise: 0.3}
 suite:
   seats: all
 episodes: 100

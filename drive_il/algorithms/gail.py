@@ -27,7 +27,7 @@ from drive_il.training.ranks import average, rank, ranks
 
 STARTS = ("clone", "scratch")
 POOL_ITERATIONS = 16  # a round draws its episodes from so many iterations' worth
-WARM_UP_SHARE = 0.1  # of the iterations
+WARM_UP_SHARE, NARROWING_SHARE = 0.1, 0.6  # of the iterations
 
 
 @register("algorithm", "gail")
@@ -39,15 +39,16 @@ class Gail(pl.LightningModule):
 
     def __init__(
         self, job: Job, learning_rate: float, weight_decay: float, start: str, iterations: int, drives: int,
-        seconds: float, seats: Sequence[int], discount: float, smoothing: float, sensors: Mapping[str, Any],
-        discriminator: Mapping[str, Any], judging: Mapping[str, Any], critic: Mapping[str, Any],
-        update: Mapping[str, Any], rewards: Mapping[str, Any], metrics: Mapping[str, Any],
+        seconds: float, seats: Sequence[int], last_noise: float, discount: float, smoothing: float,
+        sensors: Mapping[str, Any], discriminator: Mapping[str, Any], judging: Mapping[str, Any],
+        critic: Mapping[str, Any], update: Mapping[str, Any], rewards: Mapping[str, Any],
+        metrics: Mapping[str, Any],
     ) -> None:  # fmt: skip
         super().__init__()
         assert job.practice is not None
         self.automatic_optimization = False
         self.job, self.practice, self.policy, self.start = job, job.practice, job.policy, start
-        self.drives, self.seconds, self.seats = drives, seconds, seats
+        self.drives, self.seconds, self.seats, self.last_noise = drives, seconds, seats, last_noise
         self.discount, self.smoothing, self.judging, self.fitting = discount, smoothing, judging, critic
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(job.seed)
@@ -128,6 +129,9 @@ class Gail(pl.LightningModule):
     def training_step(self, _: Any) -> dict[str, torch.Tensor]:
         began, done = time.perf_counter(), (self.global_step + 1) / (self.job.rounds * self.job.round_steps)
         self._optimizer.param_groups[1]["lr"] = self.judging["learning_rate"] * (1.1 - done)
+        if hasattr(self.policy.head, "narrow"):
+            # It is scored without noise. One that relied on noise to move off would then stand for ever.
+            self.policy.head.narrow(self.last_noise ** min(done / NARROWING_SHARE, 1))
         self.eval()  # dropout and batch statistics would change the policy between exploring and learning
         experience = explore(self.practice.make_simulator, self.policy, self._episodes())
         with torch.no_grad():

@@ -1,5 +1,6 @@
 """The head of Kuefler et al. (2017): a Gaussian over acceleration and turn rate."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -65,6 +66,10 @@ class TurnRateHead(nn.Module):
         mean, used = self.layers(features, observation["command"]), self.spread.used
         normal = distributions.Normal(mean * used, (self.log_noise * used).exp(), validate_args=False)
         return distributions.Independent(normal, 1, validate_args=False)
+
+    @torch.no_grad()
+    def narrow(self, most_noise: float) -> None:
+        self.log_noise.clamp_(max=math.log(most_noise))
 
     def act_on(
         self, choice: torch.Tensor, observation: Observation, state: State

@@ -17,7 +17,7 @@ NAMES = {
 SHARES = ("accuracy", "crash_rate", "speed_share")
 LATEST_POINTS = 3
 WINNING_ACCURACY = 0.95
-ENTROPY_LOST = 4.0  # nats: the noise of one action has shrunk 55-fold, or of two 7-fold
+ENTROPY_LOST = 6.0  # nats: the noise of one action has shrunk 400-fold, or of two 20-fold
 CRAWLING_SHARE = 0.25
 CRASHING_RATE = 0.5
 

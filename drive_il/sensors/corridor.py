@@ -43,7 +43,7 @@ def corridors_of(world: World, seats: torch.Tensor) -> Corridors:
     """Along each car's nearest lane; but along its route on a map with junctions, or far from any lane."""
     lines = torch.empty((len(seats), POINTS, 5), device=world.device)
     corridors = Corridors(lines, torch.empty_like(seats), torch.empty_like(seats))
-    maps = lane_nodes_of(world), _junctions_of(world).present
+    maps = lane_nodes_of(world), _junctions_of(world)
     _trace(len(seats), world.device, stage_of(world), *maps, world.routes, seats, corridors)
     return corridors
 
@@ -63,12 +63,12 @@ def _along_lane(line: Array, nodes: Array, start: int, way: int) -> None:
 
 @kernel(item_us=1)
 def _trace(
-    item: int, stage: Stage, lanes: LaneNodes, junctions: Array, routes: Array, seats: Array, out: Corridors
+    item: int, stage: Stage, lanes: LaneNodes, junctions: _Junctions, routes: Array, seats: Array, out: Corridors
 ) -> None:
     seat, line = stage.seats[seats[item]], out.lines[item]
     map_index, car = stage.settings[seat.world].map, stage.bodies[seat.world, seat.agent]
     route, nearest = routes[seat.route[0] : seat.route[1]], nearest_node(lanes, map_index, car)
-    on_route = len(route) > 1 and is_placed(car) and (nearest < 0 or junctions[map_index] != 0)
+    on_route = len(route) > 1 and is_placed(car) and (nearest < 0 or junctions.present[map_index] != 0)
     out.nodes[item], out.on_route[item] = nearest, on_route
     if on_route:
         seat.place = place_on(route, seat.place, car.x, car.y)  # a town's simulator does not keep it

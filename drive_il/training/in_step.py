@@ -7,6 +7,7 @@ import torch
 
 from drive_il.errors import UserError
 from drive_il.models.policy import Policy
+from drive_il.models.weights import weights_of
 from drive_il.training.ranks import average, of_all, ranks, take_from_first
 
 
@@ -35,7 +36,7 @@ class InStep(pl.Callback):
         if ranks() == 1:
             return
         take_from_first(module.buffers())  # such as batch norm's statistics, as PyTorch's own DDP does
-        if len(set(of_all(hashlib.sha256(self.policy.weights()).digest()))) > 1:
+        if len(set(of_all(hashlib.sha256(weights_of(self.policy)).digest()))) > 1:
             raise UserError(
                 f"The ranks' weights differ after step {trainer.global_step}, so this algorithm does not "
                 "average its gradients. Train it with devices=1."

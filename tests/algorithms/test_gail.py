@@ -87,7 +87,7 @@ def zeroed(layer):
 
 @pytest.mark.parametrize("kind", [Discriminator, Wasserstein, Airl])
 def test_each_discriminator_finds_what_theory_says(kind):
-    """Between actions N(1, 1) and N(-1, 1), the log-odds are 2a; a critic's slope settles at 1 + 1 / penalty."""
+    """Between actions N(1, 1) and N(-1, 1), the log-odds are 2a; a critic's slope is 1 + 1 / penalty."""
     torch.manual_seed(0)
     discriminator = kind(1, 0.9, [])
     optimizer = torch.optim.SGD(discriminator.parameters(), 0.1, 0.8)
@@ -127,7 +127,7 @@ def test_the_curriculum_seats_more_cars_in_each_round(learn, monkeypatch):
     assert asked == [4, 22, 40] and "penalty" in run.read("curves")["training"][0]
 
 
-def test_the_documented_variant_trains_resumes_and_reloads(data, learn, tmp_path, monkeypatch, capsys):
+def test_the_documented_variant_trains_resumes_and_reloads(data, tmp_path, monkeypatch, capsys):
     page = (Path(__file__).parents[2] / "docs" / "gail.md").read_text(encoding="utf-8")
     code, command = re.search(r"```python\n(.*?)```.*?```sh\n(.*?)```", page, re.DOTALL).groups()
     monkeypatch.chdir(tmp_path)
@@ -140,8 +140,6 @@ def test_the_documented_variant_trains_resumes_and_reloads(data, learn, tmp_path
         "validation.rounds=2",
     ]
     assert len(code.splitlines()) <= 60 and main([*train, "out=calm"]) == 0
-    monkeypatch.undo()
-    monkeypatch.chdir(tmp_path)
     with monkeypatch.context() as patch:
         step = Gail.training_step
         patch.setattr(Gail, "training_step", lambda one, _: 1 / 0 if one.global_step else step(one, _))
@@ -213,7 +211,7 @@ def test_what_cannot_work_is_refused_before_anything_is_written(settings, messag
     [
         ({}, "has not won"),
         ({"accuracy": 0.99}, "The discriminator has won"),
-        ({"entropy": -3}, "collapsed: it has lost 5.0 nats"),
+        ({"entropy": -5}, "collapsed: it has lost 7.0 nats"),
         ({"speed_share": 0.1}, "collapsed: it drives at 10%"),
         ({"crash_rate": 0.9}, "crashes in 90%"),
     ],
