@@ -1,4 +1,4 @@
-"""GAIL and its variants on held-out drivers, three seeds each. Every run has one core, and resumes in `out`."""
+"""GAIL and its variants on held-out drivers, with three seeds. A run has one core, and resumes in `out`."""
 
 import argparse
 import sys

@@ -1,7 +1,7 @@
 """Simulated seconds per CPU-second through `gymnasium.make`, against highway-env, on one core.
 
-Resets are included. Ours drives the expert's action among 20 other cars, as many as `highway-fast-v0` has, and
-50 pedestrians. highway-env observes once a simulated second, which is our `repeat=10`.
+Resets are included. Ours drives the expert's action among 20 other cars, as many as `highway-fast-v0` has,
+and 50 pedestrians. highway-env observes once a simulated second, which is our `repeat=10`.
 """
 
 import argparse

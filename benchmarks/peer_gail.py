@@ -90,9 +90,12 @@ learner = PPO(
     "MlpPolicy", seats, n_steps=steps, batch_size=batch // settings["update"]["minibatches"], device="cpu",
     n_epochs=settings["update"]["epochs"], policy_kwargs={"net_arch": hidden, "activation_fn": torch.nn.ReLU},
 )  # fmt: skip
+moves = Transitions(
+    shown, label["action"].numpy(), np.full(len(shown), {}), shown, np.zeros(len(shown), bool)
+)
 trainer = GAIL(
-    demonstrations=Transitions(shown, label["action"].numpy(), np.full(len(shown), {}), shown, np.zeros(len(shown), bool)),
-    demo_batch_size=judging["batch_size"], n_disc_updates_per_round=judging["steps"], venv=seats, gen_algo=learner,
+    demonstrations=moves, demo_batch_size=judging["batch_size"], n_disc_updates_per_round=judging["steps"],
+    venv=seats, gen_algo=learner,
     reward_net=BasicRewardNet(observations, actions, hid_sizes=hidden, normalize_input_layer=RunningNorm),
     custom_logger=logger.configure("log", format_strs=[]),
 )  # fmt: skip

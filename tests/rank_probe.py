@@ -1,6 +1,5 @@
 """A plugin that notes what each rank sees and ends with, in the folder that RANK_PROBE names."""
 
-import hashlib
 import json
 import os
 from pathlib import Path
@@ -34,6 +33,6 @@ class Probed(Dagger):
         return losses
 
     def on_train_end(self):
-        self.notes["weights"] = hashlib.sha256(self.policy.weights()).hexdigest()
+        self.notes["weights"] = self.policy.fingerprint()
         self.notes["addresses"] = sorted({one.laddr.ip for one in psutil.Process().net_connections("tcp")})
         (Path(os.environ["RANK_PROBE"]) / f"{rank()}.json").write_text(json.dumps(self.notes))

@@ -63,7 +63,13 @@ def _along_lane(line: Array, nodes: Array, start: int, way: int) -> None:
 
 @kernel(item_us=1)
 def _trace(
-    item: int, stage: Stage, lanes: LaneNodes, junctions: _Junctions, routes: Array, seats: Array, out: Corridors
+    item: int,
+    stage: Stage,
+    lanes: LaneNodes,
+    junctions: _Junctions,
+    routes: Array,
+    seats: Array,
+    out: Corridors,
 ) -> None:
     seat, line = stage.seats[seats[item]], out.lines[item]
     map_index, car = stage.settings[seat.world].map, stage.bodies[seat.world, seat.agent]

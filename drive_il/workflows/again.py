@@ -14,7 +14,7 @@ from drive_il.report.dashboard.results import Result
 from drive_il.workflows.compose import as_overrides
 from drive_il.workflows.config import Budget, EvaluateConfig
 
-_AS_GIVEN = ("towns", "map", "routes", "traffic", "weather")
+_AS_GIVEN = ("towns", "map", "routes", "traffic", "traffic_driver", "weather")
 _UNLESS_DEFAULT = ("pixels", "expert_speed", "device")
 _NAMES = ("ids", "kinds")  # of the suite's settings
 

@@ -182,6 +182,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "algorithm.iterations": (1, 10**7),
     "algorithm.drives": (1, 100_000),
     "algorithm.seconds": (2, 600),
+    "algorithm.last_noise": (0.01, 10),
     "algorithm.discount": (0, 0.9999),
     "algorithm.smoothing": (0, 1),
     "algorithm.judging.steps": (1, 1000),

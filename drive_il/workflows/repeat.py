@@ -117,7 +117,7 @@ def _find_paths(config: DictConfig, then: Path) -> None:
     """A relative path is taken from where the run was started, if it is still there."""
     for key in (*TEXT_KEYS, *(f"mix.{number}.data" for number in range(len(config.get("mix", ()))))):
         path = OmegaConf.select(config, key)
-        is_name = key in ("driver", "expert") and path in part_names("driver", "teacher")
+        is_name = key in ("driver", "expert", "traffic_driver") and path in part_names("driver", "teacher")
         if isinstance(path, str) and not is_name and then != Path.cwd() and (then / path).exists():
             OmegaConf.update(config, key, escaped(str(then / path)))
 

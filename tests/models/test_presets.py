@@ -20,7 +20,15 @@ PRESETS = sorted(
     file.name.removesuffix(".yaml") for file in (resources.files("drive_il.conf") / "policy").iterdir()
 )
 SMALL = [name for name in PRESETS if not name.endswith("_paper")]
-PRIVILEGED = {"chauffeurnet", "object_centric", "waymo_lstm", "waymo_lstm_camera"}
+PRIVILEGED = {
+    "chauffeurnet",
+    "object_centric",
+    "waymo_lstm",
+    "waymo_lstm_camera",
+    "kuefler",
+    "kuefler_lstm",
+    "way_mlp",
+}
 BRIEF = [
     "device=cpu", "test_towns=Generated0", "weather=train", "traffic=empty", "steps=2", "distil.steps=2",
     "sampling.batch_size=4", "validation.rounds=1", "budget.episodes=1", "budget.episode_seconds=1.2",
@@ -66,6 +74,22 @@ def test_every_policy_trains_saves_loads_and_drives(name, data, tmp_path):
     assert run.teacher.policy.exists() == (name == "lbc")
 
 
+def test_pilotnet_learns_to_heed_the_speed_beside_its_1152_features_of_the_picture():
+    config = compose("train", ["experiment=town_bc", "policy=pilotnet", "out=unused"])
+    torch.manual_seed(0)
+    policy = Policy(config.policy)
+    optimizer, errors = torch.optim.Adam(policy.parameters(), config.algorithm["learning_rate"]), []
+    for _ in range(80):
+        speed, picture = 8 * torch.rand(8, 1), torch.randint(256, (8, 66, 200, 3), dtype=torch.uint8)
+        seen = {"front": picture, "speed": speed, "command": torch.zeros(8, dtype=int)}
+        losses = policy.losses(seen, {"action": (4 - speed) * torch.tensor([0.5, 0])})
+        optimizer.zero_grad()
+        sum(losses.values()).backward()
+        optimizer.step()
+        errors.append(losses["acceleration"].item())
+    assert sum(errors[-10:]) < 0.5 * sum(errors[:10])
+
+
 @pytest.mark.parametrize("name", sorted(set(PRESETS) - set(SMALL)))
 def test_every_paper_s_size_fits_together(name):
     policy = hollow(name).eval()
@@ -75,7 +99,9 @@ def test_every_paper_s_size_fits_together(name):
 
 def test_pilotnet_has_the_published_parameters():
     assert size(hollow("pilotnet_paper")) == 252_219
-    assert size(hollow("pilotnet")) == 252_219 + 100 + 11  # the speed in, and the acceleration out
+    assert (
+        size(hollow("pilotnet")) == 252_219 + 2 * 128 + 128 * 100 + 11
+    )  # the speed in, the acceleration out
     assert hollow("pilotnet").encoder.parts["front"].map_shape == (64, 1, 18)
 
 

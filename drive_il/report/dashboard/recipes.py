@@ -8,7 +8,7 @@ from typing import Any
 from drive_il.report.dashboard.results import Result
 
 # Keys of a run's identity that say how it was tested, and nothing of how it learned.
-_OF_TEST = ("suite", "traffic", "weather", "test_towns", "episode")
+_OF_TEST = ("suite", "traffic", "traffic_driver", "weather", "test_towns", "episode")
 _NOT_OF_RECIPE = (*_OF_TEST, "command", "seed", "episodes", "tested_on", "fallback")
 _MAY_NAME_RUNS = ("init", "expert")
 
