@@ -82,8 +82,10 @@ def expert(args):
     data = f"data={followers(args.out / 'followers')}"
     seeds = train(args, "expert", "experiment=gail_ngsim", data, "algorithm.start=scratch")
     print_drivers("From scratch, after IDM", {"gail": seeds})
-    idle = drive_il.evaluate("constant_velocity", "suite=realism", data, out=args.out / "idle").summary
-    low, high = idle["driving_score"], idle["expert"]["driving_score"]
+    low, high = (
+        drive_il.evaluate(name, "suite=realism", data, out=args.out / name).summary["driving_score"]
+        for name in ("constant_velocity", "log")
+    )
     shares = ", ".join(f"{(one['driving_score'] - low) / (high - low):.1%}" for one in seeds)
     print(f"\nOf the way from holding the speed ({low:.1f}) to the expert's score ({high:.1f}): {shares}")
 

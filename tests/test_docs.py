@@ -66,7 +66,8 @@ def test_every_link_leads_to_a_file_and_a_heading():
     for page in PAGES:
         for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
             name, _, anchor = link.partition("#")
-            assert (target := page.parent / name if name else page).exists(), (page.name, link)
+            target = page.parent / name if name else page
+            assert target.exists(), (page.name, link)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]

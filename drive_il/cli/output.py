@@ -77,7 +77,8 @@ def _print_likeness(summary: dict[str, Any]) -> None:
 
 
 def _print_realism(summary: dict[str, Any]) -> None:
-    table = Table("", box=None, pad_edge=False, padding=(0, 0, 0, 2))
+    table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2))
+    table.add_column(no_wrap=True)
     for name, _ in realism_words.drivers(summary):
         table.add_column(name, justify="right", overflow="fold")
     for title, cells in realism_words.lines(summary):

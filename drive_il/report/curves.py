@@ -67,7 +67,7 @@ def _diagnostics(curves: Mapping[str, Any]) -> Figure:
         if name in SHARES:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     accuracy, explained = (panels[names.index(name)] for name in ("accuracy", "explained_variance"))
-    accuracy.set_ylim(0.4, 1)
+    accuracy.set_ylim(0.25, 1)
     accuracy.axhspan(WINNING_ACCURACY, 1, color="#c2188b", alpha=0.12, lw=0)
     explained.set_ylim(-0.1, 1)
     _draw_validation(panels[-1], curves["validation"], curves["chosen_step"])
