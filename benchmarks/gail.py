@@ -74,6 +74,25 @@ def waymo(args):
     print_drivers("Waymo", {"gail": train(args, "waymo", "experiment=gail_waymo", data)})
 
 
+def noise(args):
+    """`driver=log` follows the humans' smoothed tracks by our dynamics, so it lacks their tracking noise."""
+    print()
+    print_header("jerk, m/s³", "as logged", "steered along the log", "its RWSE, m")
+    for file in (
+        "waymo_motion",
+        "ngsim/i-80/lane1_0400-0415.csv.gz",
+        "ngsim/i-80/first_minute_2hz_smoothed.csv",
+    ):
+        out = args.out / f"log-{Path(file).stem}"
+        scores = drive_il.evaluate("log", "suite=realism", data=args.data / file, out=out).summary["realism"]
+        found = (
+            scores["humans"]["jerk_spread"],
+            scores["driver"]["jerk_spread"],
+            scores["driver"]["position_rwse"],
+        )
+        print_row(file, *(f"{value:.2f}" for value in found))
+
+
 def followers(folder, **options):
     return folder if folder.exists() else follower_store(folder, scenes=200, seconds=40, **options)
 
@@ -111,7 +130,9 @@ def headways(folder, data, out):
 
 
 def main():
-    sections = {section.__name__: section for section in (pairs, platoons, lanes, waymo, expert, styles)}
+    sections = {
+        section.__name__: section for section in (pairs, platoons, lanes, waymo, noise, expert, styles)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a folder for the runs")
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from followers import follower_store
 
 import drive_il
 from drive_il import plugins
@@ -22,22 +23,10 @@ def test_two_ranks_share_the_work_survive_a_failure_and_end_equal(tmp_path, monk
     (tmp_path / "Town01.xodr").write_text(town_opendrive(0, blocks=2))
     out, others = tmp_path / "run", set(psutil.Process().children())
     command = [
-        *[
-            "train",
-            "experiment=safe_dagger",
-            "policy=vector_mlp",
-            "algorithm.name=probed",
-            f"plugins={PROBE}",
-        ],
-        *[
-            "devices=2",
-            "fallback=false",
-            "test_towns=Town01",
-            "traffic=empty",
-            "validation.traffic=empty",
-        ],
-        *[*SMALL, "episodes=1", f"towns={tmp_path}", f"out={out}"],
-    ]
+        "train", "experiment=safe_dagger", "policy=vector_mlp", "algorithm.name=probed", f"plugins={PROBE}",
+        "devices=2", "fallback=false", "test_towns=Town01", "traffic=empty", "validation.traffic=empty",
+        *SMALL, "episodes=1", f"towns={tmp_path}", f"out={out}",
+    ]  # fmt: skip
     (tmp_path / "fail").touch()
     assert main(command) == 2
     assert capsys.readouterr().err.endswith("drive-il: Rank 1 met a bad record.\n")
@@ -61,6 +50,16 @@ def test_two_ranks_share_the_work_survive_a_failure_and_end_equal(tmp_path, monk
     assert [(one["step"], one["episodes"]) for one in rounds] == [(4, 4), (8, 4), (12, 4)]
     alone = drive_il.collect(*SMALL, expert_speed=30, towns=tmp_path, out=tmp_path / "alone")
     assert drive_il.read(out / "demonstrations").fingerprint() == alone.fingerprint()
+
+
+def test_two_ranks_clone_and_then_share_gail_s_drives(tmp_path):
+    """Training itself refuses to go on if their weights differ after a round."""
+    data, brief = follower_store(tmp_path / "logs", scenes=10), {"drives": 4, "seconds": 2, "iterations": 3}
+    run = drive_il.train(
+        *SMALL, experiment="gail_ngsim", data=data, algorithm=brief, devices=2, out=tmp_path / "run"
+    )
+    assert [one["agent_steps"] for one in run.read("curves")["validation"]] == [80, 160, 240]
+    assert drive_il.load_policy(run).fingerprint() != drive_il.load_policy(run.clone).fingerprint()
 
 
 @pytest.mark.parametrize(("scenes", "ranks"), [(1, 2), (31, 2), (32, 2), (100, 3)])
