@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+gc.set_threshold(50_000)  # each full collection walks all of PyTorch's and Numba's objects
 
 
 def pytest_addoption(parser):
@@ -29,6 +31,17 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRIVE_IL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def no_plugins(monkeypatch):
+    """Other tests' parts would be sent along to a new process."""
+    from drive_il import plugins, registry
+    from drive_il.workflows.parts import users_parts
+
+    monkeypatch.setattr(plugins, "_loaded", [])
+    for kind, name, _ in users_parts():
+        monkeypatch.delitem(registry._parts[kind], name)
 
 
 @pytest.fixture(scope="session")

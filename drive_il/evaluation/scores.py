@@ -11,7 +11,7 @@ from drive_il.evaluation.rules import DEFAULT_RULES, KINDS_2, NOCRASH_SPEED, RUL
 from drive_il.world.referee import Infraction
 
 ENOUGH_PROGRESS = 0.8  # of the human's, for a success in a log
-_RESAMPLES = 2000
+_RESAMPLES, _AT_ONCE = 2000, 50
 
 Scores = dict[str, Any]
 
@@ -111,8 +111,8 @@ def _trip(info: Mapping[str, Any], verdict: Mapping[str, Any]) -> Trip:
 def mean_interval(values: Sequence[float], units: np.ndarray | None = None) -> tuple[float, float]:
     """The percentile bootstrap's, over episodes; or over the (values,) `units` that they belong to."""
     rng, (sums, counts) = np.random.default_rng(0), _by_unit(values, units)
-    draws = (rng.integers(len(sums), size=len(sums)) for _ in range(_RESAMPLES))
-    means = [sums[drawn].sum() / counts[drawn].sum() for drawn in draws]
+    draws = (rng.integers(len(sums), size=(_AT_ONCE, len(sums))) for _ in range(_RESAMPLES // _AT_ONCE))
+    means = [sums[drawn].sum(axis=1) / counts[drawn].sum(axis=1) for drawn in draws]
     low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)
 

@@ -1,5 +1,6 @@
 """Which maps a config names."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -89,9 +90,13 @@ def _load(config: Common, names: list[str]) -> list[RoadMap]:
     return [fetched.get(name) or _town(folder, name) for name in names]
 
 
+# A notebook's next run then finds its towns, and their routes and scenery, ready.
+_generated = functools.lru_cache(maxsize=8)(generate_town)
+
+
 def _town(folder: str | None, name: str) -> RoadMap:
     if generated := GENERATED_NAME.fullmatch(name):
-        return generate_town(int(generated[1]))
+        return _generated(int(generated[1]))
     if not folder:
         raise UserError(
             f"The town {name} needs towns=FOLDER, with {name}.xodr in it; or name a Generated<seed>."

@@ -8,7 +8,9 @@ from drive_il.datasets.splits import Portion, split_scenes
 
 def entries(count, split=None, steps=91, source="a"):
     return [
-        SimpleNamespace(id=f"{split}{index}", split=split, steps=steps, track_rows=steps, source=source)
+        SimpleNamespace(
+            id=f"{split}{index}", split=split, steps=steps, track_rows=steps, source=source, info={}
+        )
         for index in range(count)
     ]
 

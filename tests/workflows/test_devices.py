@@ -8,18 +8,17 @@ import pytest
 from followers import follower_store
 
 import drive_il
-from drive_il import plugins
 from drive_il.cli.main import main
 from drive_il.datasets.towns import town_opendrive
 from drive_il.training import shards
 
 PROBE = Path(__file__).parents[1] / "rank_probe.py"
 SMALL = ["budget=smoke", "demonstrations.traffic=[empty]", "device=cpu"]
+pytestmark = pytest.mark.usefixtures("no_plugins")
 
 
 def test_two_ranks_share_the_work_survive_a_failure_and_end_equal(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("RANK_PROBE", str(tmp_path))
-    monkeypatch.setattr(plugins, "_loaded", [])
     (tmp_path / "Town01.xodr").write_text(town_opendrive(0, blocks=2))
     out, others = tmp_path / "run", set(psutil.Process().children())
     command = [
