@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 GPU := $(shell command -v nvidia-smi >/dev/null 2>&1 && echo '[cuda]')
 
 .PHONY: demo install test lint
@@ -28,6 +28,6 @@ $(BIN)/python:
 	touch $@
 
 # The cuda extra lets the tests compile the kernels for a GPU, with or without one.
-.venv/installed-dev: .venv/installed
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev,cuda]'
-	touch $@
+	touch .venv/installed $@

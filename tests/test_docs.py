@@ -32,7 +32,7 @@ def commands_in(page):
     ]
 
 
-def test_the_commands_run(tmp_path, monkeypatch):
+def test_the_commands_run(tmp_path, monkeypatch, no_plugins):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path))
     logs, towns = follower_store(tmp_path / "logs", scenes=5, seconds=12), tmp_path / "path/to/towns"
@@ -47,9 +47,9 @@ def test_the_commands_run(tmp_path, monkeypatch):
             words = [word.replace("seed=0,1,2", "seed=0") for word in words]
             out = next((word[4:] for word in words if word.startswith("out=")), None)
             recipe = [word for word in words if not word.startswith("logger")]
-            if out and done.setdefault(out, recipe) != recipe:  # another page's run of that name
+            if done.get(out, recipe) != recipe:  # another page's run of that name
                 Path(out).rename(f"{out}-{name}")
-                done[out] = recipe
+            done |= {out: recipe} if out else {}
             small = {"train": SMALL + SMALL_TRAINING, "evaluate": SMALL}.get(words[0], [])
             assert main([*words, *small]) == 0, words
     assert len(done) > 15 and "vector\\_objects" in Path("scores.tex").read_text()

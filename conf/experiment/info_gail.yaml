@@ -5,5 +5,6 @@ policy:
   sensors:
     style: {name: style, count: 2}
 algorithm:
+  iterations: 60
   rewards:
-    styles: {name: styles, weight: 2.0, hidden: [32]}
+    styles: {name: styles, weight: 8.0, hidden: [32]}  # with a weight of 2, the codes often stay alike

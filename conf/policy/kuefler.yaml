@@ -5,4 +5,4 @@ sensors:
   speed: {name: speed}
   command: {name: command}
 encoder: {name: mlp, hidden: [64, 64], command: false}
-head: {name: turn_rate}
+head: {name: turn_rate, hidden: []}

@@ -18,7 +18,8 @@ from drive_il.errors import UserError, unknown
 from drive_il.models.discriminators import Moves, scorer
 from drive_il.models.judge import Judge, load_reward
 from drive_il.models.policy import Policy
-from drive_il.models.turn_rate import MEASURED_BATCHES
+from drive_il.models.turn_rate import LEAST_SPREAD, MEASURED_BATCHES, Spread
+from drive_il.models.weights import MALFORMED
 from drive_il.progress import tell
 from drive_il.registry import build, register
 from drive_il.report.diagnosis import verdict
@@ -26,6 +27,10 @@ from drive_il.sim.protocol import Episode
 from drive_il.training.ranks import average, rank, ranks
 
 STARTS = ("clone", "scratch")
+SECTIONS = {
+    "judging": ("learning_rate", "steps", "batch_size"),
+    "critic": ("hidden", "learning_rate", "steps"),
+}
 POOL_ITERATIONS = 16  # a round draws its episodes from so many iterations' worth
 WARM_UP_SHARE, NARROWING_SHARE = 0.1, 0.6  # of the iterations
 
@@ -36,6 +41,7 @@ class Gail(pl.LightningModule):
 
     needs_practice = True
     steps_per_point = 4  # of the curves
+    rate_setting = "algorithm.update.learning_rate"
 
     def __init__(
         self, job: Job, learning_rate: float, weight_decay: float, start: str, iterations: int, drives: int,
@@ -80,13 +86,23 @@ class Gail(pl.LightningModule):
                 f"GAIL needs a head that can explore, such as turn_rate, gaussian, mixture or discrete, not "
                 f"'{policy.spec['head']['name']}'. Try policy=kuefler."
             )
-        judge = Judge(settings)
+        if settings["last_noise"] != 1 and not hasattr(policy.head, "narrow"):
+            raise UserError("Only the head turn_rate can narrow its noise. Set algorithm.last_noise=1.")
+        for section, known in SECTIONS.items():
+            for key in set(settings[section]) - set(known):
+                raise unknown(f"setting of algorithm.{section}", key, known)
+        try:
+            judge = Judge(settings)
+            _rewards(settings["rewards"], judge, policy)
+            scorer(judge.features, settings["critic"]["hidden"])
+        except MALFORMED as error:
+            cause = str(error).splitlines()[0]
+            raise UserError(f"GAIL's discriminator, critic or rewards cannot be built: {cause}") from error
         if getattr(judge.discriminator, "in_context", False) and not hasattr(policy.head, "choice_of"):
             raise UserError(
                 "This discriminator needs the policy's chance of any action, so no discrete head."
             )
         policy.also_observe(judge.sensors)
-        _rewards(settings["rewards"], judge, policy)
         build("update", settings["update"])
         for spec in filter(None, settings["metrics"].values()):
             build("metric", spec)
@@ -114,9 +130,15 @@ class Gail(pl.LightningModule):
             if self.start == "scratch":
                 self.policy.losses(*self.job.batches[number])
         average(buffer for buffer in self.buffers() if buffer.is_floating_point())
+        turning = (label["action"][:, 1] * observation["speed"][:, 0]).abs().mean() > 10 * LEAST_SPREAD
+        if turning and not all(part.used[1] for part in self.modules() if isinstance(part, Spread)):
+            raise UserError(
+                "These drivers steer, and the run that init= or reward= names has never seen steering. "
+                "Leave it out, and choose a new out."
+            )
 
     def on_train_epoch_start(self) -> None:
-        seats = round(np.linspace(*self.seats, max(self.job.rounds, 2))[self.current_epoch])
+        seats = round(np.linspace(self.seats[0], self.seats[1], max(self.job.rounds, 2))[self.current_epoch])
         count = self.drives * min(POOL_ITERATIONS, self.job.round_steps)
         seed = self.job.seed + (1 + self.current_epoch * ranks() + rank() << 32)
         self._pool = self.practice.starts(seed, count, self.seconds, seats)
@@ -199,12 +221,9 @@ class Gail(pl.LightningModule):
         with torch.no_grad():
             shown_scores, own_scores = self._scores(shown), self._scores(own.rows(drawn))
         middle = torch.cat([shown_scores, own_scores]).median()
+        terms: list[Any] = [term for term in self.rewards.values() if hasattr(term, "loss")]
         for part in minibatches(count, self.judging["steps"], 1, self.device):
-            losses = [
-                term.loss(own, experience, drawn[part])
-                for term in self.rewards.values()
-                if hasattr(term, "loss")
-            ]
+            losses = [term.loss(own, experience, drawn[part]) for term in terms]
             if not self.job.reward:
                 losses.append(self.judge.discriminator.loss(shown.rows(part), own.rows(drawn[part])))
             if losses:

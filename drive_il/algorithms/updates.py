@@ -5,6 +5,7 @@ All ranks take the same steps.
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import nn
@@ -145,8 +146,8 @@ class Trpo:
         return times
 
 
-def _gradient(value: torch.Tensor, parameters: Sequence[nn.Parameter], **options: bool) -> torch.Tensor:
-    parts = torch.autograd.grad(value, parameters, materialize_grads=True, **options)  # type: ignore[arg-type]
+def _gradient(value: torch.Tensor, parameters: Sequence[nn.Parameter], **options: Any) -> torch.Tensor:
+    parts = torch.autograd.grad(value, parameters, materialize_grads=True, **options)
     return parameters_to_vector(part.contiguous() for part in parts)
 
 

@@ -80,13 +80,14 @@ def _print_realism(summary: dict[str, Any]) -> None:
     table = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2))
     table.add_column(no_wrap=True)
     for name, _ in realism_words.drivers(summary):
-        table.add_column(name, justify="right", overflow="fold")
+        table.add_column(name, justify="right", overflow="fold", width=12)
     for title, cells in realism_words.lines(summary):
         table.add_row(
             " " * bool(cells) + title, *(value for value, _ in cells), style="" if cells else "bold"
         )
     print()
-    Console(markup=False, highlight=False, emoji=False).print(table)
+    # Wider than the terminal if need be, since squeezing would split the numbers.
+    Console(markup=False, highlight=False, emoji=False, width=30 + 14 * len(table.columns)).print(table)
 
 
 def _print_errors(run: "Run") -> None:

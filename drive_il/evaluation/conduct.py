@@ -41,7 +41,7 @@ def _conduct(scene: Scene, agent: int, states: np.ndarray) -> Conduct:
     assert scene.tracks is not None
     own = states[agent].astype(np.float64)
     centre, found, in_junction = centres_of(scene.road_map).nearest(own[:, :4], np.inf)
-    _, offset = to_local(*(own[:, :2] - centre[:, :2]).T, *_direction(centre[:, 3]))
+    _, offset = to_local(own[:, 0] - centre[:, 0], own[:, 1] - centre[:, 1], *_direction(centre[:, 3]))
     speed = own[:, 4]
     # A log's speed snaps to 0 near rest, and its heading wanders there, so rates count only in motion.
     acceleration, moving = np.diff(speed) / STEP_S, (speed[1:] > 0) & (speed[:-1] > 0)

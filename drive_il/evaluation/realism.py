@@ -88,7 +88,7 @@ def _cars_in(scene: Scene) -> list[Car]:
 def _humans_in(episodes: Sequence[LogEpisode]) -> list[list[Car]]:
     if new := [episode for episode in episodes if episode not in _humans]:
         for batch in batches(new):
-            scenes = play(LogSimulator, ConstantVelocity(), pinned(batch))
+            scenes = play(LogSimulator, ConstantVelocity(), pinned(batch))  # type: ignore[arg-type]
             _humans.update(zip(batch, map(_cars_in, scenes), strict=True))
     return [_humans[episode] for episode in episodes]
 

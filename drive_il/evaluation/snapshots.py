@@ -162,7 +162,11 @@ class _Drivers:
 
 def _routes(moments: Sequence[_Moment], points: int) -> list[tuple[Guide, ...]]:
     """For each seat of each moment, so many points of its whole track's route, from where it begins."""
-    tracks = [(log, *track) for log, _, whole in moments for track in whole[["first_row", "steps"]].tolist()]
+    tracks = [
+        (log, row, steps)
+        for log, _, whole in moments
+        for row, steps in whole[["first_row", "steps"]].tolist()
+    ]
     guides, routes = iter(guides_along(tracks)), []
     for log, seats, whole in moments:
         distance = log.motion.rows["distance"]

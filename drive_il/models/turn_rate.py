@@ -18,7 +18,10 @@ LEAST_SPREAD = 1e-4  # m/s² and rad/s: with less, the demonstrators never did i
 
 
 class Spread(nn.Module):
-    """The root mean square of each column, over the first batches that it is shown in training."""
+    """The root mean square of each column, over the first batches that it is shown in training.
+
+    A column that has been all zeros is measured once it is not, as when a one-lane policy meets bends.
+    """
 
     squares: torch.Tensor
     batches: torch.Tensor
@@ -30,9 +33,8 @@ class Spread(nn.Module):
 
     def note(self, values: torch.Tensor) -> None:
         if self.training:
-            self.squares.lerp_(
-                values.square().mean(dim=0), (self.batches < MEASURED_BATCHES) / (self.batches + 1)
-            )
+            share = (self.batches < MEASURED_BATCHES) / (self.batches + 1)
+            self.squares.lerp_(values.square().mean(dim=0), torch.where(self.used, share, 1))
             self.batches += 1
 
     @property

@@ -18,6 +18,7 @@ SHARES = ("accuracy", "crash_rate", "speed_share")
 LATEST_POINTS = 3
 WINNING_ACCURACY = 0.95
 ENTROPY_LOST = 6.0  # nats: the noise of one action has shrunk 400-fold, or of two 20-fold
+LEAPING_KL = 1.0  # nats in one iteration
 CRAWLING_SHARE = 0.25
 CRASHING_RATE = 0.5
 
@@ -56,6 +57,8 @@ def diagnose(points: Points) -> list[str]:
             f"The policy has collapsed: it has lost {lost:.1f} nats of entropy, and hardly explores. Lower "
             "algorithm.update.most_kl."
         )
+    if now["kl"] > LEAPING_KL:
+        found.append("The policy leaps from one iteration to the next. Lower algorithm.update.learning_rate.")
     if now["speed_share"] < CRAWLING_SHARE:
         found.append(
             f"The policy has collapsed: it drives at {now['speed_share']:.0%} of the demonstrators' speed. "

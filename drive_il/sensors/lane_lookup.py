@@ -145,7 +145,7 @@ def nearest_node(lanes: LaneNodes, map_index: int, body: Record) -> int:
     nodes, grid = lanes.nodes[lanes.bounds[map_index].nodes :], lanes.grid[map_index]
     starts, nearest = lanes.starts[lanes.bounds[map_index].starts :], -1
     for within in (f32(NEAR_M), f32(FURTHEST_M)):
-        least, reach = within * within, within + f32(SPACING_M / 2)
+        least, reach = within * within, float(within + f32(SPACING_M / 2))
         for row in range(*rows_near(grid, body.y, reach)):
             for index in range(*items_near(grid, starts, row, body.x, reach)):
                 node = nodes[index]

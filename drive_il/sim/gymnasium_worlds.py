@@ -43,7 +43,8 @@ MAX_REPEAT = 100
 _KINDS = [kind.name.lower() for kind in Infraction]
 _FATAL = np.array([kind.startswith("collisions") or kind == "off_road" for kind in _KINDS])
 _TRUNCATING = int(Ending.TIMED_OUT)  # and the endings after it
-_ABOVE_ZERO, _BELOW_ZERO = np.float32([[MAX_ACCELERATION, MAX_CURVATURE], [MAX_BRAKING, MAX_CURVATURE]])
+_ABOVE_ZERO = np.array([MAX_ACCELERATION, MAX_CURVATURE], np.float32)
+_BELOW_ZERO = np.array([MAX_BRAKING, MAX_CURVATURE], np.float32)
 
 Observations = dict[str, np.ndarray]
 

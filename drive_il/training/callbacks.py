@@ -42,9 +42,8 @@ class Validation(pl.Callback):
                 name: torch.stack([losses[name] for losses in self._losses]).mean().item() for name in outputs
             }
             if not all(map(math.isfinite, means.values())):
-                raise UserError(
-                    f"Training diverged by step {trainer.global_step}. Lower algorithm.learning_rate."
-                )
+                rate = getattr(module, "rate_setting", "algorithm.learning_rate")
+                raise UserError(f"Training diverged by step {trainer.global_step}. Lower {rate}.")
             self.curves["training"].append({"step": trainer.global_step, **means})
             self._losses.clear()
             if trainer.is_last_batch and hasattr(module, "tell_of_round"):

@@ -58,7 +58,8 @@ class WeightsAndBiases:
         if mode not in (None, *WANDB_MODES):
             raise unknown("logger.mode", str(mode), WANDB_MODES)
         given = {"project": project, "entity": entity, "group": group}
-        self.given, self.mode = {key: str(value) for key, value in given.items() if value is not None}, mode
+        self.given = {key: str(value) for key, value in given.items() if value is not None}
+        self.mode: Any = mode
 
     def start(self, heading: Heading, memory: dict[str, Any]) -> None:
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
@@ -69,7 +70,9 @@ class WeightsAndBiases:
             "entity": None,
             "group": heading.group,
         }
-        place = {key: self.given.get(key, {**usual, **heading.evaluated, **memory}[key]) for key in usual}
+        place: Any = {
+            key: self.given.get(key, {**usual, **heading.evaluated, **memory}[key]) for key in usual
+        }
         if any(memory.get(key) != place[key] for key in ("project", "entity")):
             memory["step"] = -1  # nothing has been sent there
         memory |= {"id": memory.get("id", uuid.uuid4().hex[:16]), **place}
@@ -82,7 +85,7 @@ class WeightsAndBiases:
             )  # fmt: skip
             self._session = wandb.init(
                 **place, id=memory["id"], resume="allow", name=heading.name, job_type=heading.command,
-                config=dict(heading.config), dir=heading.run.path, mode=self.mode, reinit="create_new",  # type: ignore[arg-type]
+                config=dict(heading.config), dir=heading.run.path, mode=self.mode, reinit="create_new",
                 settings=settings,
             )  # fmt: skip
         except wandb.Error as error:

@@ -47,9 +47,9 @@ def dashboard(
     dashboard's page is replaced only with `force`.
     """
     folders = [Path(path).expanduser() for path in paths]
-    page, csv, latex, video = (path and Path(path).expanduser() for path in (out, csv, latex, video))
+    page, csv, latex, video = (Path(path).expanduser() if path else None for path in (out, csv, latex, video))
     page = page or (folders[0] if len(folders) == 1 else Path()) / "dashboard.html"
-    _check(folders, page, [Path(file) for file in (csv, latex) if file], force)
+    _check(folders, page, [file for file in (csv, latex) if file], force)
     if not 0 <= replays <= MAX_REPLAYS:
         raise UserError(f"--replays must be from 0 to {MAX_REPLAYS}, not {replays}.")
     if video and watch:
@@ -102,7 +102,7 @@ class _Writer:
 
     def look(self) -> bool:
         """Whether anything has changed."""
-        before, stamps = self.read, [(path, *_stamp(path)) for path in find_runs(self.folders)]
+        before, stamps = self.read, [(path, tuple(_stamp(path))) for path in find_runs(self.folders)]
         self.read = {stamp: before.get(stamp) or read_result(stamp[0]) for stamp in stamps}
         return self.read.keys() != before.keys()
 

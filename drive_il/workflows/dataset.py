@@ -69,7 +69,7 @@ class SceneDataset(Dataset[Item]):
 
     def __getitems__(self, indices: Sequence[int]) -> list[Item]:
         """A DataLoader calls this for a batch. The moments of one scene are rendered together."""
-        wanted, items = np.array([range(len(self))[index] for index in indices], int), {}
+        wanted, items = np.array([range(len(self))[index] for index in indices], int), dict[int, Item]()
         parts = np.searchsorted(self._edges, wanted, side="right") - 1
         for part in np.unique(parts).tolist():
             own = np.flatnonzero(parts == part)

@@ -15,6 +15,7 @@ from drive_il.evaluation.snapshots import snapshots
 from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.models.policy import Policy, load_policy
 from drive_il.runs.folder import Run
+from drive_il.scene.scene import STEP_S
 from drive_il.sim.driver import Driver, SensorSpecs
 from drive_il.sim.play import SERVER_FAILURE
 from drive_il.sim.protocol import Episode
@@ -178,7 +179,8 @@ class DrivingCourse:
         )
 
     def _starts(self, seed: int, drives: int, seconds: float, seats: int) -> Sequence[Episode]:
-        config, seconds = self.config, min(seconds, self.config.budget.episode_seconds)
+        config = self.config
+        seconds = max(min(seconds, config.budget.episode_seconds), 2 * STEP_S)  # a move, and its outcome
         if self.data is None or self.in_towns:
             wanted = replace(config.demonstrations, seconds=seconds, seats=seats)
             own = replace(config, hours=drives * seconds / 3600, seed=seed, demonstrations=wanted)

@@ -35,11 +35,11 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     tutor = new_policy(config.distil.policy, config.seed) if config.distil.policy else None
     if tutor:
         enrol(policy, tutor)
+    reward = _reused_reward(config, policy)
     pixels = choose_pixels(config, policy)
     config = replace(config, sampling=config.sampling.settled(pixels))
     course = choose_course(config, policy, expert, pixels)
     _check_algorithm(config, policy, course)
-    reward = _reused_reward(config, policy)
     if earlier and earlier.pixels != course.pixels and config.pixels == "auto" and has_camera(policy.sensors):
         raise UserError(
             f"init={config.init} learned from {earlier.pixels} pictures, and these are {course.pixels}. "
@@ -87,6 +87,8 @@ def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> Non
     if course.undrivable and (algorithm.needs_practice or config.fallback):
         raise UserError(course.undrivable)
     algorithm.check(config.algorithm, policy)
+    if config.init and config.algorithm.get("start") == "scratch":
+        raise UserError("init= and algorithm.start=scratch are two places to start from. Leave one out.")
     if config.fallback:
         Alarm(policy)
 
@@ -117,13 +119,15 @@ def _practice_hours(config: TrainConfig) -> float | None:
 
 
 def _reused_reward(config: TrainConfig, policy: Policy) -> str | None:
-    """Its fingerprint."""
+    """Its fingerprint. What it learned from is no longer new to the policy."""
     if not config.reward:
         return None
     if not _explores(config):
         raise UserError("reward= is for algorithm=gail to learn from.")
     judge = load_reward(config.reward)
     policy.also_observe(judge.sensors)
+    if ((taught := Run(Path(config.reward)).policy) / SPEC_FILE).exists():
+        policy.learned_in |= load_policy(taught).learned_in
     return judge.fingerprint()
 
 

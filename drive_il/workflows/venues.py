@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -64,8 +65,8 @@ def in_logs(
         raise UserError("An environment of logs needs data=PATH: a download, or a store.")
     _check("seconds", seconds, *LIMITS["suite.seconds"])
     _check("episodes", episodes, *LIMITS["episodes"])
-    pool = suites.logs(os.fspath(data), {}, episodes, 0, split, others, seconds).episodes
-    return Venue(lambda count: LogSimulator(pool, worlds=count), lambda rng: pool[rng.integers(len(pool))])  # type: ignore[arg-type]
+    pool: Any = suites.logs(os.fspath(data), {}, episodes, 0, split, others, seconds).episodes
+    return Venue(lambda count: LogSimulator(pool, worlds=count), lambda rng: pool[rng.integers(len(pool))])
 
 
 def _towns(folder: str | None, names: tuple[str, ...] | None) -> list[RoadMap]:

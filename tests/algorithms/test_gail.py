@@ -51,19 +51,18 @@ class Clueless(nn.Module):
         return 0 * self.unused
 
 
+def acceleration(policy, closing, **more):
+    beams = torch.cat([torch.full((1, 20), 80.0), torch.zeros(1, 20)], dim=1)
+    beams[0, 0], beams[0, 20] = 14, -closing
+    lane = torch.tensor([[0, 0, 10, 4.5, 1.8, 0, 1.8, 1.8, 1.8, 1.8, 150, 0, 0]])
+    seen = {"beams": beams, "lane": lane, "speed": lane[:, 2:3], "command": torch.zeros(1, dtype=int)}
+    return policy(seen | {name: torch.tensor([values]) for name, values in more.items()})[0][0, 0].item()
+
+
 def test_it_learns_to_follow_from_scratch(learn):
-    run = learn("run", *FROM_SCRATCH, "algorithm.iterations=24")
-    policy = drive_il.load_policy(run)
-
-    def acceleration(closing):
-        beams = torch.cat([torch.full((1, 20), 80.0), torch.zeros(1, 20)], dim=1)
-        beams[0, 0], beams[0, 20] = 14, -closing
-        lane = torch.tensor([[0, 0, 10, 4.5, 1.8, 0, 1.8, 1.8, 1.8, 1.8, 150, 0, 0]])
-        seen = {"beams": beams, "lane": lane, "speed": lane[:, 2:3], "command": torch.zeros(1, dtype=int)}
-        return policy(seen)[0][0, 0].item()
-
+    policy = drive_il.load_policy(learn("run", *FROM_SCRATCH, "algorithm.iterations=24"))
     # Here IDM gives -2.3 m/s² when closing at 3 m/s, and 1.3 when falling back.
-    assert acceleration(3) < -0.3 and acceleration(-3) > 0.3
+    assert acceleration(policy, 3) < -0.3 and acceleration(policy, -3) > 0.3
 
 
 def test_a_discriminator_that_knows_nothing_teaches_nothing_whatever_its_sign(learn, monkeypatch):
@@ -116,7 +115,25 @@ def test_airl_s_reward_is_saved_and_teaches_another_policy_unchanged(learn):
     second = learn("second", "experiment=info_gail", f"reward={first.path}", *BRIEF)
     assert drive_il.load_reward(second).fingerprint() == drive_il.load_reward(first).fingerprint()
     assert drive_il.load_policy(second).fingerprint() != drive_il.load_policy(second.clone).fingerprint()
-    assert second.read("curves")["training"][0]["styles"] == pytest.approx(-2 * 0.693, abs=0.2)
+
+
+def test_infogail_gives_its_codes_a_meaning(learn):
+    run = learn("run", *FROM_SCRATCH, "experiment=info_gail", "algorithm.iterations=16")
+    first, *_, last = (point["styles"] for point in run.read("curves")["training"])
+    assert first < 0 and last > first / 2  # half of the guesser's doubt is gone
+    policy = drive_il.load_policy(run)
+    assert abs(acceleration(policy, 0, style=[1.0, 0]) - acceleration(policy, 0, style=[0.0, 1])) > 0.3
+
+
+def test_a_policy_that_never_saw_steering_learns_it_by_cloning_and_is_refused_by_gail(learn, tmp_path):
+    first = learn("first", "experiment=gail_ngsim", "policy=kuefler", *BRIEF)
+    towns = ["experiment=gail_town", "budget=smoke", "hours=0.01", "train_towns=Generated0", *BRIEF]
+    with pytest.raises(UserError, match="never seen steering"):
+        drive_il.train(*towns, *SMALL, init=first.path, out=tmp_path / "second")
+    head, seen = drive_il.load_policy(first).head.train(), {"speed": torch.tensor([[8.0]]), "command": None}
+    head.spread.batches += 100
+    head.losses(torch.zeros(1, 64), seen, {"action": torch.tensor([[9.0, 0.02]])})
+    assert head.spread.squares[0] < 1 and head.spread.squares[1] == pytest.approx((0.02 * 10) ** 2)
 
 
 def test_the_curriculum_seats_more_cars_in_each_round(learn, monkeypatch):
@@ -125,6 +142,7 @@ def test_the_curriculum_seats_more_cars_in_each_round(learn, monkeypatch):
     rounds = ["algorithm.iterations=3", "validation.rounds=3", "algorithm/discriminator=wasserstein"]
     run = learn("run", "experiment=rail_ngsim", *BRIEF, *rounds)
     assert asked == [4, 22, 40] and "penalty" in run.read("curves")["training"][0]
+    assert drive_il.load_policy(run).head.log_noise[0].exp().item() == pytest.approx(0.2, rel=0.05)
 
 
 def test_the_documented_variant_trains_resumes_and_reloads(data, tmp_path, monkeypatch, capsys):
@@ -180,7 +198,6 @@ def test_it_runs_in_towns_with_a_discrete_head(simulator, tmp_path, request, mon
     run = drive_il.train(
         "experiment=gail_town",
         "policy.head.name=discrete",
-        "+policy.head.hidden=[]",
         *SMALL,
         *amounts,
         *place,
@@ -197,6 +214,9 @@ def test_it_runs_in_towns_with_a_discrete_head(simulator, tmp_path, request, mon
         (["algorithm.seats=3"], "two whole numbers"),
         (["+algorithm.sensors.front.name=camera"], "gives pictures"),
         (["+algorithm.rewards.styles={name:styles,weight:1,hidden:[]}"], "with the sensor `style`"),
+        (["algorithm.critic.hidden=64"], "cannot be built"),
+        (["+algorithm.judging.learning_rat=1"], "Did you mean 'learning_rate'"),
+        (["policy.head.name=gaussian", "algorithm.last_noise=0.5"], "Only the head turn_rate"),
         (["reward=nowhere"], "holds no trained reward"),
     ],
 )
@@ -212,11 +232,12 @@ def test_what_cannot_work_is_refused_before_anything_is_written(settings, messag
         ({}, "has not won"),
         ({"accuracy": 0.99}, "The discriminator has won"),
         ({"entropy": -5}, "collapsed: it has lost 7.0 nats"),
+        ({"kl": 30}, "leaps"),
         ({"speed_share": 0.1}, "collapsed: it drives at 10%"),
         ({"crash_rate": 0.9}, "crashes in 90%"),
     ],
 )
 def test_the_diagnosis_names_what_is_wrong(change, words):
-    healthy = {"accuracy": 0.6, "entropy": 2, "speed_share": 1, "crash_rate": 0}
+    healthy = {"accuracy": 0.6, "entropy": 2, "kl": 0.01, "speed_share": 1, "crash_rate": 0}
     (sentence,) = diagnose([healthy, *[healthy | change] * 3])
     assert words in sentence

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from drive_il import UserError, plugins, registry
+from drive_il import UserError, registry
 from drive_il.cli.main import main
 from drive_il.datasets.towns import town_opendrive
 from drive_il.sim import driver  # noqa: F401  (ours are registered before the table is copied)
 from drive_il.workflows.sweep import jobs_of
 
+pytestmark = pytest.mark.usefixtures("no_plugins")
 # While there is a file called `broken`, the next job is killed as it starts.
 PLUGIN = """
 import os, signal
@@ -29,7 +30,6 @@ def mine():
 def test_a_killed_job_loses_no_other_and_is_all_that_runs_again(tmp_path, monkeypatch, capsys):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plugins, "_loaded", [])
     monkeypatch.setitem(registry._parts, "driver", dict(registry._parts["driver"]))
     out, town = Path("é, a=b ${x}"), Path("a town, x=1.xodr")
     town.write_text(town_opendrive(0, blocks=2))

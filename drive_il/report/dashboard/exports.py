@@ -37,7 +37,10 @@ def as_csv(tables: Iterable[tuple[Comparison, Table]]) -> str:
             row |= _fields(table, cells)
     names = list(dict.fromkeys(name for row in rows.values() for name in row))
     file = io.StringIO()
-    lines = [names, *([row.get(name, "") for name in names] for row in rows.values())]
+    lines: list[Iterable[str | float]] = [
+        names,
+        *([row.get(name, "") for name in names] for row in rows.values()),
+    ]
     csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, line) for line in lines)
     return file.getvalue()
 

@@ -20,7 +20,7 @@ def _text(value: Any) -> str:
 def setting_of(result: Result) -> str:
     """All that decides a test, but for how many episodes are drawn and by which seed."""
     identity = result.identity
-    setting = {key: identity.get(key) for key in (*_OF_TEST, "sim")}
+    setting: dict[str, Any] = {key: identity.get(key) for key in (*_OF_TEST, "sim")}
     setting["suite"] = {key: value for key, value in identity.get("suite", {}).items() if key != "file"}
     if isinstance(towns := setting["test_towns"], dict):
         setting["test_towns"] = list(towns)  # their content, under whatever names
