@@ -4,3 +4,4 @@ defaults: [ps_gail_ngsim, _self_]
 algorithm:
   rewards:
     penalty: {name: rail, collision: 100, off_road: 100, braking: 2}
+    nearness: {name: nearness, weight: 5, metres: 1.5}

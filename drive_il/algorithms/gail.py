@@ -23,8 +23,10 @@ from drive_il.models.weights import MALFORMED
 from drive_il.progress import tell
 from drive_il.registry import build, register
 from drive_il.report.diagnosis import verdict
+from drive_il.sim.logs.episode import LogEpisode
 from drive_il.sim.protocol import Episode
 from drive_il.training.ranks import average, rank, ranks
+from drive_il.training.witnessed import witnessed
 
 STARTS = ("clone", "scratch")
 SECTIONS = {
@@ -60,9 +62,9 @@ class Gail(pl.LightningModule):
             torch.manual_seed(job.seed)
             spec = {"sensors": sensors, "discriminator": discriminator, "discount": discount}
             self.judge = load_reward(job.reward) if job.reward else Judge(spec)
+            self.policy.also_observe(self.judge.sensors)
             self.rewards = _rewards(rewards, self.judge, self.policy)
             self.critic = scorer(self.judge.features + _styles(self.policy), critic["hidden"])
-        self.policy.also_observe(self.judge.sensors)
         self.improve = build("update", update)
         self.metrics = {name: build("metric", spec) for name, spec in metrics.items() if spec}
         self.in_context: bool = getattr(self.judge.discriminator, "in_context", False)
@@ -93,6 +95,7 @@ class Gail(pl.LightningModule):
                 raise unknown(f"setting of algorithm.{section}", key, known)
         try:
             judge = Judge(settings)
+            policy.also_observe(judge.sensors)
             _rewards(settings["rewards"], judge, policy)
             scorer(judge.features, settings["critic"]["hidden"])
         except MALFORMED as error:
@@ -102,7 +105,6 @@ class Gail(pl.LightningModule):
             raise UserError(
                 "This discriminator needs the policy's chance of any action, so no discrete head."
             )
-        policy.also_observe(judge.sensors)
         build("update", settings["update"])
         for spec in filter(None, settings["metrics"].values()):
             build("metric", spec)
@@ -142,6 +144,9 @@ class Gail(pl.LightningModule):
         count = self.drives * min(POOL_ITERATIONS, self.job.round_steps)
         seed = self.job.seed + (1 + self.current_epoch * ranks() + rank() << 32)
         self._pool = self.practice.starts(seed, count, self.seconds, seats)
+        some = [one for one in self._pool[: len(self._pool) // 3 + 1] if isinstance(one, LogEpisode)]
+        in_platoons = some and seats > 1 and not self.in_context
+        self._witnessed = witnessed(some, self.judge.sensors, self.device) if in_platoons else None
 
     def _episodes(self) -> list[Episode]:
         order = np.random.default_rng([self.job.seed, 7, self.global_step]).permutation(len(self._pool))
@@ -195,7 +200,12 @@ class Gail(pl.LightningModule):
 
     def _shown_moves(self) -> tuple[Moves, torch.Tensor]:
         """With their mean speed. In context, each is the last step but one of its sample."""
-        observation, label = self.examples[self.global_step]
+        if self._witnessed:
+            count = self.judging["steps"] * self.judging["batch_size"]
+            drawn = torch.randint(len(self._witnessed["action"]), (count,), device=self.device)
+            observation = label = {name: values[drawn] for name, values in self._witnessed.items()}
+        else:
+            observation, label = self.examples[self.global_step]
         moves, speed = self.judge.moves(observation, label["action"]), observation["speed"].mean()
         if not self.in_context:
             return moves, speed

@@ -16,6 +16,7 @@ from drive_il.models.discriminators import Moves, scorer
 from drive_il.models.policy import Policy
 from drive_il.registry import register
 
+FORESIGHT_S = 1.5
 HARD_BRAKING = (2.0, 3.0)  # m/s²: RAIL's penalty rises from none to its full size
 
 
@@ -60,6 +61,24 @@ class Rail(nn.Module):
         hardness = ((-experience.action[:, 0] - mild) / (hard - mild)).clamp(0, 1) * moving
         crash = torch.maximum(self.collision * experience.collided, self.off_road * experience.off_road)
         return -torch.maximum(crash, self.braking * hardness)
+
+
+@register("reward", "nearness")
+class Nearness(nn.Module):
+    """Up to `weight` as the gap that the beam ahead foretells for FORESIGHT_S later falls from `metres` to 0.
+
+    Collisions alone are too rare to learn from where the logs' own cars all but touch.
+    """
+
+    def __init__(self, features: int, policy: Policy, weight: float, metres: float) -> None:
+        super().__init__()
+        if policy.training_sensors.get("beams", {}).get("name") != "beams":
+            raise UserError("The reward 'nearness' needs the sensor `beams`.")
+        self.weight, self.metres = float(weight), max(float(metres), 1e-3)
+
+    def forward(self, scores: torch.Tensor, moves: Moves, experience: Experience) -> torch.Tensor:
+        gap, rate = (half[:, 0] for half in experience.observation["beams"].chunk(2, dim=1))
+        return -self.weight * (1 - (gap + FORESIGHT_S * rate.clamp(max=0)) / self.metres).clamp(0, 1)
 
 
 @register("reward", "styles")

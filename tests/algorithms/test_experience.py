@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drive_il.algorithms.experience import Experience, advantages, explore
-from drive_il.algorithms.rewards import Rail, settled
+from drive_il.algorithms.rewards import Nearness, Rail, settled
 from drive_il.algorithms.updates import Ppo, Runs, Trpo, conjugate_gradient
 from drive_il.datasets.splits import Portion
 from drive_il.evaluation.snapshots import snapshots
 from drive_il.models.policy import Policy
 from drive_il.scene.store import SceneStore
 from drive_il.sim.logs.simulator import LogSimulator
+from drive_il.training.witnessed import witnessed
 
 SENSORS = {"speed": {"name": "speed"}, "command": {"name": "command"}, "beams": {"name": "beams", "count": 4}}
 MEMORY = {"name": "lstm", "hidden": 4, "window": 7, "burn_in": 0}
@@ -107,6 +108,21 @@ def test_an_update_makes_what_paid_likelier_within_its_limit(episodes, head, mem
     assert (log_ratio.exp() * gains).mean() > 0.02 and kl > 0
     if isinstance(update, Trpo):
         assert 0.004 < (log_ratio.expm1() - log_ratio).mean() <= 0.02
+
+
+def test_witnessed_moments_are_the_humans_own_in_those_episodes(episodes):
+    seen = witnessed(episodes[:1], SENSORS, torch.device("cpu"))
+    first, log = episodes[0].stints["first_step"][0], episodes[0].source.scene
+    speed = log.tracks.states[first : first + 61, 4]  # the follower's rows come first
+    np.testing.assert_allclose(seen["speed"][:, 0], speed[:-1], atol=0.02)
+    np.testing.assert_allclose(seen["action"][:, 0], np.diff(speed) / 0.1, atol=0.1)
+
+
+def test_nearness_foresees_the_gap_ahead():
+    experience = lived([(4, False)])
+    experience.observation["beams"] = torch.tensor([[9.0, 0], [1, 3], [4, -2], [9, -8]])
+    nearness = Nearness(0, policy_with("turn_rate"), 6, 1.5)
+    assert nearness(None, None, experience).tolist() == pytest.approx([0, -2, -2, -6])
 
 
 def test_conjugate_gradients_solve():

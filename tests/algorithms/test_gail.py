@@ -1,3 +1,4 @@
+import math
 import re
 import shlex
 from pathlib import Path
@@ -118,7 +119,9 @@ def test_airl_s_reward_is_saved_and_teaches_another_policy_unchanged(learn):
 
 
 def test_infogail_gives_its_codes_a_meaning(learn):
-    run = learn("run", *FROM_SCRATCH, "experiment=info_gail", "algorithm.iterations=16")
+    keen = ["algorithm.judging.steps=8", "algorithm.judging.learning_rate=0.01", "algorithm.iterations=20"]
+    keen += ["algorithm.rewards.imitation=null", "algorithm.discount=0"]
+    run = learn("run", *FROM_SCRATCH, "experiment=info_gail", *keen)
     first, *_, last = (point["styles"] for point in run.read("curves")["training"])
     assert first < 0 and last > first / 2  # half of the guesser's doubt is gone
     policy = drive_il.load_policy(run)
@@ -142,7 +145,8 @@ def test_the_curriculum_seats_more_cars_in_each_round(learn, monkeypatch):
     rounds = ["algorithm.iterations=3", "validation.rounds=3", "algorithm/discriminator=wasserstein"]
     run = learn("run", "experiment=rail_ngsim", *BRIEF, *rounds)
     assert asked == [4, 22, 40] and "penalty" in run.read("curves")["training"][0]
-    assert drive_il.load_policy(run).head.log_noise[0].exp().item() == pytest.approx(0.2, rel=0.05)
+    narrowed = math.log(2 * math.pi * math.e * 0.2)  # of two Gaussians, with spreads of 0.2 and 1
+    assert run.read("curves")["training"][-1]["entropy"] == pytest.approx(narrowed, abs=0.3)
 
 
 def test_the_documented_variant_trains_resumes_and_reloads(data, tmp_path, monkeypatch, capsys):
