@@ -55,7 +55,7 @@ def _report(args: argparse.Namespace) -> None:
 
 def _print_dashboard(dashboard: "Dashboard", options: dict[str, Any]) -> None:
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
 
     from drive_il.report.dashboard.tables import main_columns
 
@@ -65,7 +65,7 @@ def _print_dashboard(dashboard: "Dashboard", options: dict[str, Any]) -> None:
         titles = [column.title.lower() for column in columns]
         if gaps and gaps.baseline:
             titles.append(printable(f"against {gaps.baseline.label}"))
-        table = Table("", *titles, box=None, pad_edge=False)
+        table = Table(*(Column(title, overflow="fold") for title in ("", *titles)), box=None, pad_edge=False)
         for group, cells in one.scores.rows.items():
             texts = [column.show(cells[column.key]) if column.key in cells else "" for column in columns]
             if gap := gaps and gaps.rows.get(group, {}).get("driving_score"):

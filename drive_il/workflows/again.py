@@ -14,7 +14,8 @@ from drive_il.report.dashboard.results import Result
 from drive_il.workflows.compose import as_overrides
 from drive_il.workflows.config import Budget, EvaluateConfig
 
-_AS_GIVEN = ("towns", "map", "routes", "traffic", "traffic_driver", "weather")
+_AS_GIVEN = ("traffic", "weather")
+_PATHS = ("towns", "map", "routes", "traffic_driver")
 _UNLESS_DEFAULT = ("pixels", "expert_speed", "device")
 _NAMES = ("ids", "kinds")  # of the suite's settings
 
@@ -41,11 +42,11 @@ def slug(name: str) -> str:
 def _test_overrides(result: Result) -> list[str]:
     config, defaults = result.config, EvaluateConfig()
     budget = {**vars(Budget()), **config.get("budget", {})}
-    settings = {key: config.get(key) for key in _AS_GIVEN}
+    settings = {key: config.get(key) for key in _AS_GIVEN} | {key: result.place(key) for key in _PATHS}
     if config.get("test_towns") is not None:
         settings["test_towns"] = _listed(config["test_towns"])
     if any("log" in one.entry.info for one in result.outcomes.values()):  # else it is what was learned from
-        settings["data"] = config.get("data")
+        settings["data"] = result.place("data")
     settings |= {
         key: config[key] for key in _UNLESS_DEFAULT if key in config and config[key] != getattr(defaults, key)
     }

@@ -136,7 +136,7 @@ class _Writer:
         title = results[0].name if len(results) == 1 else root.name or str(root)
         page, problems = render(title, self.page, results, tabled, replays, self.studio, command_pieces, live)
         write_atomically(self.page, page.encode(errors="replace"))  # a folder's name need not be Unicode
-        shown = [(one.test, table) for one in tabled for table in (one.scores, *one.gaps[:1]) if table.rows]
+        shown = [(one.test, table) for one in tabled for table in one.exported if table.rows]
         for file, form in self.exports:
             if file:
                 write_atomically(file, form(shown))

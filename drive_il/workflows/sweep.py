@@ -27,6 +27,7 @@ from drive_il.workflows.processes import INTERRUPTED, TERMINATED, Child, pack
 from drive_il.workflows.sweep_plan import SweepJob, plan
 
 LOGS = ".logs"
+_GAVE_UP = "The launcher gave up, and it may still be running"
 LAUNCHER, LAUNCHER_SETTING = "hydra/launcher", "hydra.launcher."
 EXTRA_LAUNCHERS = ("joblib", "submitit_local", "submitit_slurm")
 CLEANING_UP_S = 20.0  # for a job that is stopped, which may have servers and loggers to close
@@ -69,7 +70,8 @@ def sweep(command: str, overrides: Sequence[str]) -> list[Outcome]:
             for job in left
         ]
         for job, failure in zip(left, _launch(tasks, launching, logs), strict=True):
-            failures[job.name] = None if runs[job.name].report.exists() else failure
+            lost_sight = failure and failure.startswith(_GAVE_UP) and runs[job.name].report.exists()
+            failures[job.name] = None if lost_sight else failure
     return [Outcome(run, failures[name]) for name, run in runs.items()]
 
 
@@ -117,7 +119,7 @@ def _launch(tasks: Sequence[_Task], launching: Sequence[str], logs: Path) -> lis
         try:
             results = launcher.launch([[f"job={number}"] for number in range(len(tasks))], 0)
         except (RuntimeError, ValueError) as error:  # the launcher's own: it lost a job, or could submit none
-            return [f"The launcher gave up, and it may still be running: {_first_line(error)}"] * len(tasks)
+            return [f"{_GAVE_UP}: {_first_line(error)}"] * len(tasks)
         finally:
             with contextlib.suppress(OSError):
                 logs.rmdir()  # if it is empty

@@ -22,6 +22,7 @@ from drive_il.workflows.parts import check_drivers
 MAX_JOBS = 1000
 MAX_NAME_BYTES = 200
 _NEVER_SWEPT = ("out", "group")
+_NAMING_RUNS = ("driver", "traffic_driver", "expert", "init", "reward")
 
 
 class SweepJob(NamedTuple):
@@ -40,7 +41,11 @@ def plan(command: str, overrides: Sequence[str]) -> list[SweepJob]:
     if math.prod(map(len, choices.values())) > MAX_JOBS:
         raise UserError(f"The sweep has more than the limit of {MAX_JOBS} jobs.")
     choices.setdefault("group", [out.resolve().name])
-    labels = {key: _labels(key, values) for key, values in choices.items() if len(values) > 1}
+    named = {
+        key for run in out.glob("*/run.json") for key in re.findall(r"(?:^|,)([\w.]+)=", run.parent.name)
+    }
+    swept = [key for key, values in choices.items() if len(values) > 1 or key.lstrip("+~") in named]
+    labels = {key: _labels(key, choices[key]) for key in swept}
 
     def job(values: tuple[str, ...]) -> SweepJob:
         chosen = dict(zip(choices, values, strict=True))
@@ -74,6 +79,8 @@ def _choices(overrides: Sequence[str]) -> dict[str, list[str]]:
                 values = [value]
             elif key in TEXT_KEYS or any(part.endswith(SUFFIXES) for part in re.split(r"[,)]", value)):
                 values = _paths(value)
+                if key in _NAMING_RUNS and value.startswith("glob("):  # not the dashboard beside them
+                    values = [path for path in values if Path(path).is_dir()]
             elif (parsed := parser.parse_override(override)).is_discrete_sweep():
                 values = list(itertools.islice(parsed.sweep_string_iterator(), MAX_JOBS + 1))
             elif parsed.is_sweep_override():

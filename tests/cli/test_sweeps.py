@@ -92,6 +92,17 @@ def test_a_mistake_refuses_the_whole_sweep(tmp_path, capsys, arguments, message)
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
+def test_a_sweep_is_extended_under_its_names_and_its_dashboard_is_no_driver(tmp_path):
+    run = tmp_path / "policy=blind,seed=0"
+    run.mkdir()
+    for file in (run / "run.json", tmp_path / "dashboard.html"):
+        file.touch()
+    (job,) = jobs_of("train", ["policy=blind", "seed=3", f"out={tmp_path}"])
+    assert job.name == "policy=blind,seed=3"
+    (job,) = jobs_of("evaluate", [f"driver=glob({tmp_path}/*)", f"out={tmp_path / 'scores'}"])
+    assert job.config.driver == str(run)
+
+
 def test_a_run_s_folder_holds_no_sweep(tmp_path):
     (tmp_path / "run.json").write_text("{}")
     with pytest.raises(UserError, match="cannot hold a sweep"):

@@ -1,5 +1,6 @@
 """Snapshots, platoons and `suite=realism`, on logs whose motion is known in closed form."""
 
+import csv
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -174,6 +175,10 @@ def test_a_run_is_scored_in_platoons_beside_the_humans_idm_and_its_clone(tmp_pat
     print_scores(run)
     for text in (capsys.readouterr().out, run.report.read_text()):
         assert all(word in text for word in ("humans", "cloning", "RWSE of"))
+    assert not drive_il.dashboard(run, csv=tmp_path / "scores.csv", replays=1).problems
+    rows = {row["driver"]: row for row in csv.DictReader((tmp_path / "scores.csv").read_text().splitlines())}
+    for name, key in (("out", "driver"), ("IDM+MOBIL", "idm"), ("out, before GAIL", "cloning")):
+        assert float(rows[name]["speed_kl"]) == pytest.approx(realism[key]["speed_kl"], rel=0.01)
 
 
 @pytest.mark.parametrize(

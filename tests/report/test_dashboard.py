@@ -143,6 +143,11 @@ def test_evaluations_and_fine_tunings_of_seeds_are_seeds_too(copy):
         write_versioned(tuned / "policy/policy.json", 1, {"sensors": {}, "sha256": f"tuned {seed}"})
     first, second = groups(quick(copy))
     assert first["tuned"] == 2 and second == {"tested": 2}
+    alone = copy.parent / "alone"
+    for seed in range(2):
+        tested = shutil.copytree(copy / f"tested-{seed}", alone / f"tested-{seed}")
+        edit_settings(tested, driver=str(copy / f"policy=good,seed={seed}"))
+    assert groups(quick(alone)) == [{"tested": 2}]
 
 
 def test_the_csv_has_the_scores_and_the_paired_gaps(built):

@@ -73,3 +73,12 @@ def test_summaries_keep_their_interval_and_gain_the_spread_between_seeds():
     assert mean_of_summaries([Estimate(5, 4, 8)]) == (5, 4, 8)
     expected = stats.ttest_1samp([4, 5, 9], 0).confidence_interval()
     assert mean_of_summaries([Estimate(x, x, x) for x in (4, 5, 9)])[1:] == pytest.approx(expected)
+
+
+def test_copies_of_an_episode_in_one_unit_narrow_no_interval():
+    scores, others = np.random.default_rng(0).uniform(0, 100, (2, 3, 12))
+    units, copied = np.repeat(np.arange(12), 5), np.repeat([scores, others], 5, axis=2)
+    assert mean_of(copied[0], 100, units) == pytest.approx(mean_of(scores, 100))
+    assert gap_between(*copied, 100, units).estimate == pytest.approx(
+        gap_between(scores, others, 100).estimate
+    )

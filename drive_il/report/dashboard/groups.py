@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from drive_il.evaluation.realism import ENOUGH_SCENES
 from drive_il.report.dashboard.intervals import Estimate, mean_of, mean_of_summaries, share_of
 from drive_il.report.dashboard.recipes import Recipes, key_of_test, seed_of, setting_of
 from drive_il.report.dashboard.results import ALL_SEEING, Result, Scored
@@ -49,6 +50,7 @@ class Group:
     seeds: dict[Any, Seed] = field(default_factory=dict)
     privileged: bool = False
     keys: Sequence[tuple] = ()  # of the test's episodes
+    units: np.ndarray | None = None  # (episodes,) alike for those that are not independent
 
     @property
     def learned(self) -> bool:
@@ -80,8 +82,13 @@ class Group:
         return measures
 
     def over(self, measure: str, episodes: np.ndarray | slice) -> Estimate:
-        scores = self.scores[measure][:, episodes]
-        return share_of(scores) if measure == "success_rate" else mean_of(scores, PER_EPISODE[measure][1])
+        scores, units = (
+            self.scores[measure][:, episodes],
+            None if self.units is None else self.units[episodes],
+        )
+        if measure == "success_rate":
+            return share_of(scores, units)
+        return mean_of(scores, PER_EPISODE[measure][1], units)
 
 
 @dataclass(eq=False)
@@ -164,12 +171,33 @@ def _fill(test: Comparison, results: Sequence[Result], recipes: Recipes) -> None
             )
         if result.scored and not group.seeds.setdefault(seed, Seed()).add(result.scored, result.outcomes):
             test.remarks.append(f"{result.name} repeats another run's driver and episodes, which count once.")
-    references = _references(test, results)
+    references, units = _references(test, results), _units(list(test.episodes.values()))
     for group in (*groups.values(), *references):
-        group.keys, group.label = list(test.episodes), group.label or _label(group)
+        group.keys, group.units, group.label = list(test.episodes), units, group.label or _label(group)
+        if len({frozenset(seed.drives) for seed in group.seeds.values()}) > 1:
+            test.remarks.append(f"The seeds of {group.label} did not all drive the same episodes.")
+    references += [clones for clones in map(_clones_of, groups.values()) if clones.seeds]
     test.groups = sorted([*groups.values(), *references], key=_rank)
     for group, label in zip(test.groups, _distinct([group.label for group in test.groups]), strict=True):
         group.label = label
+
+
+def _units(episodes: Sequence[Outcome]) -> np.ndarray | None:
+    """In logs, each episode's scene; or where those are few, its driver."""
+    facts = [(one.entry.info, one.seat) for one in episodes]
+    if not all("log" in info for info, _ in facts):
+        return None
+    by_scene = len({info["log"] for info, _ in facts}) >= ENOUGH_SCENES
+    names = [
+        f"{info['log']} {by_scene or info.get('agents', [info.get('agent')])[seat]}" for info, seat in facts
+    ]
+    return np.unique(names, return_inverse=True)[1]
+
+
+def _clones_of(group: Group) -> Group:
+    pairs = zip(group.results, group.origins, strict=True)
+    seeds = {seed_of(origin): Seed([one.clone]) for one, origin in pairs if one.clone}
+    return Group(f"{group.label}, before GAIL", seeds=seeds, privileged=group.privileged)
 
 
 def _references(test: Comparison, results: Sequence[Result]) -> list[Group]:
@@ -179,7 +207,7 @@ def _references(test: Comparison, results: Sequence[Result]) -> list[Group]:
         for name, scored in result.references.items():
             speed = result.identity.get("expert_speed") if name == "expert" else None
             label = BASELINES.get(name, name) + (f" at {speed} km/h".replace(".0 ", " ") if speed else "")
-            fresh = Group(label, seeds={"": Seed()}, privileged=name in (*ALL_SEEING, "log"))
+            fresh = Group(label, seeds={"": Seed()}, privileged=name in (*ALL_SEEING, "log", "IDM+MOBIL"))
             seed = groups.setdefault((name, str(speed)), fresh).seeds[""]
             if not seed.scored or not result.outcomes.keys() <= seed.drives.keys():
                 outcomes: Mapping[tuple, Outcome] = {}

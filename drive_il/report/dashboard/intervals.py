@@ -36,16 +36,19 @@ class _Parts(NamedTuple):
     mean: float
     seeds: int
     seed_variance: float  # of the mean, from the spread of the seeds' means
-    by_episode: np.ndarray  # (episodes,) what each adds to the mean's error
+    by_episode: np.ndarray  # (episodes,) or (units,): what each adds to the mean's error
     counted: float  # the part of the episodes' variance that `seed_variance` holds already
 
 
-def _parts(scores: np.ndarray) -> _Parts:
+def _parts(scores: np.ndarray, units: np.ndarray | None = None) -> _Parts:
     driven = np.isfinite(scores)
     scores, driven = scores[driven.any(axis=1)], driven[driven.any(axis=1)]
     seeds, counts = len(scores), driven.sum(axis=1, keepdims=True)
     means = np.where(driven, scores, 0).sum(axis=1, keepdims=True) / counts
     errors = np.where(driven, scores - means, 0) / (seeds * counts)
+    if units is not None and len(set(units)) > 1:
+        index = np.unique(units, return_inverse=True)[1]
+        errors = np.array([np.bincount(index, own) for own in errors])
     if seeds == 1:
         return _Parts(means.item(), 1, 0.0, errors[0], 0.0)
     variance = float(means.var(ddof=1)) / seeds
@@ -69,20 +72,29 @@ def _half_width(by_episode: np.ndarray, *groups: _Parts) -> float:
     return math.sqrt(squared)
 
 
-def mean_of(scores: np.ndarray, top: float) -> Estimate:
-    """`scores` is (seeds, episodes), from 0 to `top`, and NaN where a seed did not drive an episode."""
-    parts = _parts(scores[:, np.isfinite(scores).any(axis=0)])
+def _among(units: np.ndarray | None, episodes: np.ndarray) -> np.ndarray | None:
+    return None if units is None else units[episodes]
+
+
+def mean_of(scores: np.ndarray, top: float, units: np.ndarray | None = None) -> Estimate:
+    """`scores` is (seeds, episodes), from 0 to `top`, and NaN where a seed did not drive an episode.
+
+    Episodes with the same number in `units`, such as those of one logged driver, count as one sample.
+    """
+    driven = np.isfinite(scores).any(axis=0)
+    parts = _parts(scores[:, driven], _among(units, driven))
     half = _half_width(parts.by_episode, parts)
     return Estimate(parts.mean, max(parts.mean - half, 0.0), min(parts.mean + half, top))
 
 
-def share_of(passed: np.ndarray) -> Estimate:
+def share_of(passed: np.ndarray, units: np.ndarray | None = None) -> Estimate:
     """Likewise, of ones and zeros: Wilson's, for as many independent drives as would be this noisy."""
-    passed = passed[:, np.isfinite(passed).any(axis=0)]
-    parts = _parts(passed)
+    driven = np.isfinite(passed).any(axis=0)
+    passed, units = passed[:, driven], _among(units, driven)
+    parts = _parts(passed, units)
     half, share = _half_width(parts.by_episode, parts), parts.mean
-    drives: float = passed.shape[1]
-    if half and parts.seeds > 1:
+    drives: float = len(parts.by_episode)
+    if half and (parts.seeds > 1 or drives < passed.shape[1]):
         drives = min(share * (1 - share) * (_t(math.inf) / half) ** 2, np.isfinite(passed).sum())
     return Estimate(share, *share_interval(share * drives, drives))
 
@@ -94,12 +106,14 @@ def mean_of_summaries(seeds: Sequence[Estimate]) -> Estimate:
     return Estimate(value, value - math.hypot(value - low, spread), value + math.hypot(high - value, spread))
 
 
-def gap_between(scores: np.ndarray, baseline: np.ndarray, top: float) -> Gap | None:
+def gap_between(
+    scores: np.ndarray, baseline: np.ndarray, top: float, units: np.ndarray | None = None
+) -> Gap | None:
     """Both are (seeds, episodes), with the same columns. Only the episodes that both drove count."""
     both = np.isfinite(scores).any(axis=0) & np.isfinite(baseline).any(axis=0)
     if not both.any():
         return None
-    ours, theirs = _parts(scores[:, both]), _parts(baseline[:, both])
+    ours, theirs = (_parts(one[:, both], _among(units, both)) for one in (scores, baseline))
     gap, by_episode = ours.mean - theirs.mean, ours.by_episode - theirs.by_episode
     half = _half_width(by_episode, ours, theirs)
     verdict = "within noise"

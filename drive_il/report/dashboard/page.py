@@ -49,6 +49,10 @@ class Tabled:
         others = [*tables.breakdown_tables(test), *further]
         return cls(test, tables.scores_table(test), tables.gap_tables(test, wanted), others)
 
+    @property
+    def exported(self) -> list[tables.Table]:
+        return [self.scores, *self.gaps[:1], *(table for table in self.others if table.name == "measures")]
+
 
 def render(
     title: str, file: Path, results: Sequence[Result], tests: Sequence[Tabled], replays: Sequence[Replay],

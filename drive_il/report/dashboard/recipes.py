@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from drive_il.report.dashboard.results import Result
+from drive_il.report.dashboard.results import Result, read_result
+from drive_il.runs.folder import RUN_FILE, Run
 
 # Keys of a run's identity that say how it was tested, and nothing of how it learned.
 _OF_TEST = ("suite", "traffic", "traffic_driver", "weather", "test_towns", "episode")
@@ -51,6 +53,12 @@ class Recipes:
     def __init__(self, results: Sequence[Result]) -> None:
         trained = [one for one in results if one.command == "train"]
         self._by_weights = {one.weights: one for one in trained if one.weights}
+        for one in results:
+            driver = Run(Path(str(one.place("driver"))))
+            if one.weights and one.weights not in self._by_weights and os.path.isfile(driver.path / RUN_FILE):  # noqa: PTH113
+                origin = read_result(driver.path)
+                if (origin.command, origin.weights) == ("train", one.weights):
+                    self._by_weights[one.weights] = origin
         places = {
             os.path.normpath(place): one for one in trained for place in (str(one.config.get("out")), one.run)
         }
@@ -65,7 +73,7 @@ class Recipes:
         self._chains = {link: earlier for link, earlier in links.items() if earlier not in shared}
 
     def origin(self, result: Result) -> Result:
-        """The run that trained its policy, if that is among these; else itself."""
+        """The run that trained its policy, if that is among these or still where it was; else itself."""
         return result if result.command == "train" else self._by_weights.get(result.weights, result)
 
     def recipe(self, result: Result) -> str:

@@ -4,8 +4,9 @@ import contextlib
 import functools
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from drive_il.scene.store import SceneStore
 MAX_RUNS = 2000
 MAX_CURVE_POINTS = 120
 ALL_SEEING = ("expert", "mpc")  # they read the simulator's state, and have no sensors to say so
+REALISM = re.compile(r"route_completion|(collision|off_road)_rate|speed_ratio|position_rwse_(5|10)s|\w+_kl")
 
 Curves = dict[str, dict[str, list[tuple[float, float]]]]  # steps and values, by section and name
 
@@ -85,7 +87,16 @@ class Result:
     scored: Scored | None = None
     outcomes: Mapping[tuple, Outcome] = field(default_factory=dict)
     references: dict[str, Scored] = field(default_factory=dict)  # who drove beside it, or was predicted
+    clone: Scored | None = None  # that GAIL started from
+    working_folder: str = ""  # of its command
     problems: list[str] = field(default_factory=list)
+
+    def place(self, setting: str) -> Any:
+        """Its value; but a path as an absolute one, if it is still where the run found it."""
+        value = self.config.get(setting)
+        if isinstance(value, str) and os.path.exists(path := Path(self.working_folder, value)):  # noqa: PTH110
+            return os.path.abspath(path)  # noqa: PTH100
+        return value
 
     @property
     def state(self) -> str:
@@ -151,6 +162,7 @@ def _read_record(result: Result, record: Mapping[str, Any]) -> None:
     for settings in (config, identity):
         settings |= {key: dict(settings[key]) for key in ("sim", "suite", "budget") if key in settings}
     result.release = str(dict(record["versions"]).get("drive-il", ""))
+    result.working_folder = str(dict(record.get("provenance", {})).get("working_folder", ""))
     result.command, result.config, result.identity = str(record["command"]), config, identity
 
 
@@ -168,6 +180,11 @@ def _read_summary(result: Result, summary: Mapping[str, Any]) -> None:
     }
     for name, scores in dict(summary.get("baselines", {})).items():
         references[name] = Scored.of(run, run.episodes, dict(scores))
+    if realism := dict(summary.get("realism", {})):
+        own = _realism(run, realism["driver"])  # which counts each car of a platoon
+        scored = replace(scored, measures={**own.measures, **scored.measures}, samples=own.samples)
+        references |= {"humans": _realism(run, realism["humans"]), "IDM+MOBIL": _realism(run, realism["idm"])}
+        result.clone = _realism(run, realism["cloning"]) if "cloning" in realism else None
     result.scored, result.references, result.suite, result.notes = scored, references, suite, notes
     result.simulator = str(summary.get("simulator", ""))
     result.privileged = (
@@ -175,6 +192,12 @@ def _read_summary(result: Result, summary: Mapping[str, Any]) -> None:
         or result.identity.get("driver") in ALL_SEEING
         or any("sees privileged state" in note for note in notes)  # older summaries say it only there
     )
+
+
+def _realism(run: Run, scores: Mapping[str, Any]) -> Scored:
+    """Its main measures. No episodes are kept of the drivers beside the tested one."""
+    measures = {key: one for key, one in _measures(scores).items() if REALISM.fullmatch(key)}
+    return Scored(run, run.path / "no episodes", measures, {}, {}, 0.0, int(scores["cars"]))
 
 
 def _measures(scores: Mapping[str, Any]) -> dict[str, Estimate]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drive_il.report import error_words
+from drive_il.report import error_words, realism_words
 from drive_il.report.dashboard.groups import PER_EPISODE, Comparison, Group, shared_measures
 from drive_il.report.dashboard.intervals import Estimate, gap_between
 from drive_il.report.dashboard.results import Result
@@ -80,6 +80,12 @@ OPEN_LOOP = (
     *(Column(key, error_words.NAMES[key], 1, None) for key in ("curvature_rmse", "acceleration_rmse")),
 )
 _NAMED = {
+    **{key: Column(key, f"{title}, %", 100) for key, title, form in realism_words.RATES if "%" in form},
+    **{f"position_rwse_{s}s": Column(f"position_rwse_{s}s", f"RWSE at {s} s, m", 1, None) for s in (5, 10)},
+    **{
+        f"{key}_kl": Column(f"{key}_kl", f"KL of {one[0]}", 1, 2)
+        for key, one in realism_words.QUANTITIES.items()
+    },
     **{key: Column(key, title, 1, None) for key, title in error_words.NAMES.items()},
     **{
         key: Column(key, title + ", %", 100) if "%" in form else Column(key, title, 1, None)
@@ -157,7 +163,7 @@ def _gaps(groups: Sequence[Group], baseline: Group) -> Table:
     for group in groups:
         for column in DRIVING if group is not baseline else ():
             key = column.key
-            if gap := gap_between(group.scores[key], baseline.scores[key], PER_EPISODE[key][1]):
+            if gap := gap_between(group.scores[key], baseline.scores[key], PER_EPISODE[key][1], group.units):
                 lone = any(one.learned and len(one.seeds) == 1 for one in (group, baseline))
                 verdict = gap.verdict + ", on one seed" * (lone and gap.verdict in ("better", "worse"))
                 row = rows.setdefault(group, {EPISODES.key: Cell(gap.episodes)})
