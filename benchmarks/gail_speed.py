@@ -59,7 +59,8 @@ def main():
     rates = {name: side["agent_steps"] / side["loop_seconds"] for name, side in sides.items()}
     for name, rate in rates.items():
         print(f"{name:22} {rate:9,.0f} agent-steps a second, {rate / rates['imitation']:.1f}×")
-    print(DIFFERENCES)
+    live = sides["imitation"]["live_steps"] / sides["imitation"]["agent_steps"]
+    print(f"Of imitation's steps, {live:.0%} are of seats that still drive.", DIFFERENCES, sep="\n")
 
 
 if __name__ == "__main__":

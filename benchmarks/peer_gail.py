@@ -48,7 +48,7 @@ def flat(observation):
 class Seats(VecEnv):
     """An environment for each seat. They restart together; until then, one that has ended repeats itself."""
 
-    render_mode = None
+    render_mode, live_steps = None, 0
 
     def __init__(self):
         count = settings["drives"]
@@ -62,6 +62,7 @@ class Seats(VecEnv):
         return flat(rig.observe(self.simulator.world))
 
     def step_async(self, chosen):
+        self.live_steps += int(self.simulator.world.seats["active"].sum())
         self.simulator.step(torch.from_numpy(chosen) * torch.tensor([1.0, 0.0]))
         self.now += 1
 
@@ -100,8 +101,7 @@ trainer = GAIL(
     custom_logger=logger.configure("log", format_strs=[]),
 )  # fmt: skip
 trainer.train(batch)  # loads the kernels
-began = time.perf_counter()
+began, seats.live_steps = time.perf_counter(), 0
 trainer.train(batch * settings["iterations"])
-print(
-    json.dumps({"agent_steps": batch * settings["iterations"], "loop_seconds": time.perf_counter() - began})
-)
+steps = {"agent_steps": batch * settings["iterations"], "live_steps": seats.live_steps}
+print(json.dumps({**steps, "loop_seconds": time.perf_counter() - began}))

@@ -203,6 +203,7 @@ class Gail(pl.LightningModule):
         if self._witnessed:
             count = self.judging["steps"] * self.judging["batch_size"]
             drawn = torch.randint(len(self._witnessed["action"]), (count,), device=self.device)
+            label: Mapping[str, torch.Tensor]
             observation = label = {name: values[drawn] for name, values in self._witnessed.items()}
         else:
             observation, label = self.examples[self.global_step]
