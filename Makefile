@@ -28,6 +28,7 @@ $(BIN)/python:
 	touch $@
 
 # The cuda extra lets the tests compile the kernels for a GPU, with or without one.
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+# It comes second, since older pips cannot resolve it and PyTorch together.
+.venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev,cuda]'
-	touch .venv/installed $@
+	touch $@
