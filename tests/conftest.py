@@ -17,12 +17,11 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """Tests of a real server run only when `-m` names them, so that no other expression reaches one."""
-    if "carla_server" not in config.getoption("markexpr"):
-        config.hook.pytest_deselected(
-            items=[item for item in items if item.get_closest_marker("carla_server")]
-        )
-        items[:] = [item for item in items if not item.get_closest_marker("carla_server")]
+    """These tests run only when `-m` names them, so that no other expression reaches a real server."""
+    for marker in ("carla_server", "long"):
+        if marker not in config.getoption("markexpr"):
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -30,6 +29,15 @@ def _own_cache(tmp_path_factory):
     """Conversions stay out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DRIVE_IL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _no_charts(request):
+    """They take longer than most small runs do, so only the tests of pages draw them."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name in ("algorithms", "evaluation", "models", "workflows", "tests"):
+            patch.setattr("drive_il.report.curves.Figure.savefig", lambda *arguments, **options: None)
         yield
 
 

@@ -1,5 +1,6 @@
 """A plugin that notes what each rank sees and ends with, in the folder that RANK_PROBE names."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -9,6 +10,7 @@ import psutil
 from drive_il import register
 from drive_il.algorithms.dagger import Dagger
 from drive_il.errors import UserError
+from drive_il.models.weights import weights_of
 from drive_il.training.ranks import rank
 
 
@@ -33,6 +35,6 @@ class Probed(Dagger):
         return losses
 
     def on_train_end(self):
-        self.notes["weights"] = self.policy.fingerprint()
+        self.notes["weights"] = hashlib.sha256(weights_of(self.policy)).hexdigest()
         self.notes["addresses"] = sorted({one.laddr.ip for one in psutil.Process().net_connections("tcp")})
         (Path(os.environ["RANK_PROBE"]) / f"{rank()}.json").write_text(json.dumps(self.notes))

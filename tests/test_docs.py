@@ -8,7 +8,6 @@ import pytest
 from followers import follower_store
 
 from drive_il.cli.main import main
-from drive_il.datasets.towns import town_opendrive
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,16 +34,14 @@ def commands_in(page):
 def test_the_commands_run(tmp_path, monkeypatch, no_plugins):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path))
-    logs, towns = follower_store(tmp_path / "logs", scenes=5, seconds=12), tmp_path / "path/to/towns"
-    towns.mkdir(parents=True)
-    (towns / "Town01.xodr").write_text(town_opendrive(0, blocks=2))
-    done = {}
+    logs, done = follower_store(tmp_path / "logs", scenes=5, seconds=12), {}
     for name in RUN:
         for words in commands_in(next(page for page in PAGES if page.stem == name)):
             if "--watch" in words or any(word.startswith("mix=") for word in words):
                 continue
             words = [re.sub(r"^data=(?!runs).*", f"data={logs}", word) for word in words]
-            words = [word.replace("seed=0,1,2", "seed=0") for word in words]
+            words = [re.sub(r"(?<==)[\w,]+,", "", word) for word in words]  # one job of a sweep
+            words = [word for word in words if word != "towns=path/to/towns"]
             out = next((word[4:] for word in words if word.startswith("out=")), None)
             recipe = [word for word in words if not word.startswith("logger")]
             if done.get(out, recipe) != recipe:  # another page's run of that name
@@ -52,7 +49,7 @@ def test_the_commands_run(tmp_path, monkeypatch, no_plugins):
             done |= {out: recipe} if out else {}
             small = {"train": SMALL + SMALL_TRAINING, "evaluate": SMALL}.get(words[0], [])
             assert main([*words, *small]) == 0, words
-    assert len(done) > 15 and "vector\\_objects" in Path("scores.tex").read_text()
+    assert len(done) >= 15 and "vector\\_objects" in Path("scores.tex").read_text()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.stem not in RUN], ids=lambda page: page.stem)

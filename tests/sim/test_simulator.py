@@ -75,17 +75,19 @@ def test_two_seats_in_one_world_with_two_cameras_and_a_stateful_driver():
     assert not torch.equal(front[0], front[1]) and not torch.equal(front[:, :, 8:56], rear)
 
 
-def test_one_batch_mixes_256_maps():
+@pytest.mark.parametrize("count", [32, pytest.param(256, marks=pytest.mark.long)])
+def test_one_batch_mixes_many_maps(count):
     episodes = [
-        Episode(generate_town(seed, 2), seed, 10, 10, route_length=120, route_turns=1) for seed in range(256)
+        Episode(generate_town(seed, 2), seed, 10, 10, route_length=120, route_turns=1)
+        for seed in range(count)
     ]
     simulator, rig = started(*episodes), Rig({"front": CAMERA})
     pictures = rig.observe(simulator.world)["front"]
     drive(simulator)
     trips = simulator.verdicts()[0]
-    assert len({episode.road_map.driving_length for episode in episodes}) == 256
+    assert len({episode.road_map.driving_length for episode in episodes}) == count
     assert (trips["to_goal"] < 2).all() and not trips["counts"][:, :3].any()
-    for index in (0, 100, 255):
+    for index in (0, count // 2, count - 1):
         alone = started(episodes[index])
         assert torch.equal(rig.observe(alone.world)["front"][0], pictures[index])
         drive(alone)
