@@ -49,7 +49,7 @@ def test_the_commands_run(tmp_path, monkeypatch, no_plugins):
             done |= {out: recipe} if out else {}
             small = {"train": SMALL + SMALL_TRAINING, "evaluate": SMALL}.get(words[0], [])
             assert main([*words, *small]) == 0, words
-    assert len(done) >= 15 and "vector\\_objects" in Path("scores.tex").read_text()
+    assert len(done) >= 15 and "sweep/seed=2" in Path("scores.tex").read_text()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.stem not in RUN], ids=lambda page: page.stem)
