@@ -1,5 +1,7 @@
 """Where kernels and networks run."""
 
+import ctypes
+import platform
 import warnings
 
 import torch
@@ -7,6 +9,14 @@ import torch
 from drive_il.errors import UserError, unknown
 
 CPU = torch.device("cpu")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
+
+
+def keep_freed_memory() -> None:
+    """glibc hands a large tensor's pages back when it is freed. Faulting them in again is a quarter of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def pick_device(name: str = "auto") -> torch.device:

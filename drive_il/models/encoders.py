@@ -18,7 +18,7 @@ from drive_il.sensors.sensor import Sensor
 from drive_il.sim.driver import Observation
 
 SPEED_SCALE = 5.0  # m/s
-FOR_HEADS = ("speed", "command", "route", "size")  # sensors that an encoder may leave to the head
+FOR_HEADS = ("speed", "command", "route", "size", "preference")  # sensors that an encoder may leave to the head
 
 
 def scaled_speed(speed: torch.Tensor) -> torch.Tensor:
@@ -104,8 +104,8 @@ class Joined(nn.Module):
         if unread:
             raise UserError(f"No part of the encoder 'joined' reads the sensor '{min(unread)}'.")
         tasks = _given(tasks or {})
-        self._watched = {name: spec.get("of") for name, spec in tasks.items()}
-        for name, of in self._watched.items():
+        self.watched = {name: spec.get("of") for name, spec in tasks.items()}
+        for name, of in self.watched.items():
             if of not in self.parts or not isinstance(self.parts[of], PictureEncoder):
                 raise UserError(f"The task '{name}' must be `of` a part that reads a picture, not {of}.")
             own = {key: value for key, value in tasks[name].items() if key != "of"}
@@ -129,6 +129,6 @@ class Joined(nn.Module):
                 seen[name] = part(observation)
         losses = {
             name: self.tasks[name](maps[of], seen[of], observation, label)
-            for name, of in self._watched.items()
+            for name, of in self.watched.items()
         }
         return self.layers(torch.cat(list(seen.values()), dim=1)), losses

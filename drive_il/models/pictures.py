@@ -68,32 +68,63 @@ class Convolutions(PictureEncoder):
     ) -> None:  # fmt: skip
         super().__init__(sensors, rows)
         (height, width, channels), self.yuv = self.shape, yuv
+        self.convolutions, self.map_shape = self._stack(
+            (channels, height, width), layers, padded, batch_norm, dropout[0], elu
+        )
+        self._end_with(hidden, pooled, batch_norm, dropout[1])
+
+    def _stack(
+        self, shape: tuple[int, int, int], layers: Sequence[Sequence[int]], padded: bool = True,
+        batch_norm: bool = True, dropout: float = 0.0, elu: bool = False,
+    ) -> tuple[nn.Sequential, tuple[int, int, int]]:  # fmt: skip
+        """With the channels, height and width that it makes of those in `shape`."""
+        (channels, height, width), activation = shape, nn.ELU if elu else nn.ReLU
         modules: list[nn.Module] = []
-        activation = nn.ELU if elu else nn.ReLU
         for wider, size, stride, *rest in layers:
             dilation = rest[0] if rest else 1
             reach = dilation * (size - 1) + 1
             padding = (reach - stride + 1) // 2 if padded else 0
             modules.append(nn.Conv2d(channels, wider, size, stride, padding, dilation, bias=not batch_norm))
-            modules += [
-                *[nn.BatchNorm2d(wider)] * batch_norm,
-                activation(inplace=True),
-                *dropping(dropout[0]),
-            ]
+            modules += [*[nn.BatchNorm2d(wider)] * batch_norm, activation(inplace=True), *dropping(dropout)]
             height, width = ((side + 2 * padding - reach) // stride + 1 for side in (height, width))
             channels = wider
             if min(height, width) < 1:
                 sides = f"{self.shape[1]}×{self.shape[0]}"
                 raise UserError(f"A picture of {sides} is too small for the encoder's convolutions.")
-        self.convolutions = nn.Sequential(*modules).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.map_shape = (channels, height, width)
-        self._end_with(hidden, pooled, batch_norm, dropout[1])
+        return nn.Sequential(*modules).to(memory_format=torch.channels_last), (channels, height, width)  # type: ignore[call-overload]
 
     def feature_map(self, observation: Observation) -> torch.Tensor:
         scaled = observation[self.reads][:, self.rows].to(torch.float32, copy=True).sub_(110).mul_(1 / 64)
         if self.yuv:
             scaled = scaled @ scaled.new_tensor(YUV).T
         return self.convolutions(scaled.permute(0, 3, 1, 2))
+
+
+@register("encoder", "columns")
+class Columns(Convolutions):
+    """`channels` features for each column of the map that `layers` make, from left to right.
+
+    Those of the whole picture follow, through `further` convolutions and dense layers of `hidden`.
+    """
+
+    def __init__(
+        self, sensors: Mapping[str, Sensor], layers: Sequence[Sequence[int]], channels: int,
+        further: Sequence[Sequence[int]], hidden: Sequence[int],
+    ) -> None:  # fmt: skip
+        super().__init__(sensors, layers)
+        fine = depth, height, width = self.map_shape
+        self.further, self.map_shape = self._stack(fine, further)
+        self._end_with(hidden, pooled=False, batch_norm=True, dropout=0)
+        self.column = nn.Sequential(
+            nn.Conv2d(depth, channels, (height, 3), padding=(0, 1), bias=False),
+            nn.BatchNorm2d(channels),
+            nn.ReLU(inplace=True),
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.map_shape, self.features = fine, width * channels + self.features
+
+    def from_map(self, feature_map: torch.Tensor, observation: Observation) -> torch.Tensor:
+        columns = self.column(feature_map).permute(0, 2, 3, 1).flatten(1)
+        return torch.cat([columns, super().from_map(self.further(feature_map), observation)], dim=1)
 
 
 @register("encoder", "timm")

@@ -18,6 +18,7 @@ from drive_il.models import (  # noqa: F401  (they register their parts)
     irl,
     memories,
     mlp,
+    modular,
     monitors,
     relevance,
     steering,

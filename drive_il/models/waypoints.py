@@ -29,9 +29,13 @@ def follow(waypoints: torch.Tensor, times: Sequence[float], speed: torch.Tensor)
     standing = away[:, -1] < STOP_BELOW * times[-1]
     acceleration = torch.where(standing, acceleration.clamp(max=HOLDING_BRAKE), acceleration)
     reached = ((AIM_M + AIM_S * speed[:, None] - away[:, :-1]) / away.diff().clamp(min=1e-3)).clamp(0, 1)
-    ahead, left = (line.diff(dim=1) * reached[..., None]).sum(dim=1).unbind(dim=1)
-    curvature = left / ((ahead.square() + left.square()) / 2 + REAR_AXLE_M * ahead.abs()).clamp(min=0.5)
+    curvature = steer_for(*(line.diff(dim=1) * reached[..., None]).sum(dim=1).unbind(dim=1))
     return torch.stack([acceleration, curvature], dim=1)
+
+
+def steer_for(ahead: torch.Tensor, left: torch.Tensor) -> torch.Tensor:
+    """The curvature that carries the middle of the car through a point in its own frame."""
+    return left / ((ahead.square() + left.square()) / 2 + REAR_AXLE_M * ahead.abs()).clamp(min=0.5)
 
 
 class WaypointHead(nn.Module):

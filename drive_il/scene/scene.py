@@ -53,7 +53,7 @@ class Tracks:
     ids: tuple[str, ...]  # the source's own
     kind: np.ndarray  # (agents,) int8, AgentKind
     size: np.ndarray  # (agents, 3) float32: length, width, height
-    look: np.ndarray  # (agents,) int32: seeds its colours
+    look: np.ndarray  # (agents,) int32: seeds its colours; negative for an obstacle, which is no road user
     spans: np.ndarray  # (spans, 3) int32: agent, first step, number of steps
     states: np.ndarray  # (rows, 5) float32: x, y, z, heading, speed; span after span
 
@@ -109,6 +109,7 @@ class Drive:
     first_step: int = 0
     labelled: np.ndarray | None = None  # (steps,) bool: the expert was asked; without this, it always was
     proposal: np.ndarray | None = None  # (steps, 2) float32: the learner's action, where it shared the wheel
+    gauges: np.ndarray | None = None  # (steps, n) float32: what the driver told of itself; see Scene.gauge
 
     def __post_init__(self) -> None:
         shapes = (self.action.shape[1:], self.label.shape[1:], self.path.shape[1:], self.pace.shape[1:])
@@ -119,7 +120,7 @@ class Drive:
             pace=self.pace,
         )  # fmt: skip
         check_range(0, len(Command), command=self.command)
-        optional = {"labelled": self.labelled, "proposal": self.proposal}
+        optional = {"labelled": self.labelled, "proposal": self.proposal, "gauges": self.gauges}
         check_rows(self.steps, **{name: rows for name, rows in optional.items() if rows is not None})
 
     @property
@@ -178,6 +179,12 @@ class Scene(ShownInline):
         """(steps, 5) of a seat's car during its drive: x, y, z, heading and speed."""
         assert self.tracks is not None
         return self.tracks.states[self.own_rows(seat)]
+
+    def gauge(self, name: str, seat: int = 0) -> np.ndarray:
+        """(steps,) of one of those that `info["gauges"]` names, such as the driver's doubt."""
+        gauges = self.drives[seat].gauges
+        assert gauges is not None
+        return gauges[:, self.info["gauges"].index(name)]
 
     @property
     def has(self) -> frozenset[str]:

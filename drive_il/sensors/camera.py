@@ -26,6 +26,7 @@ from drive_il.sensors.develop import (
 )
 from drive_il.sensors.draw import Mode, View, draw_agents, draw_background, draw_things
 from drive_il.sensors.faces import DETAIL_FOCAL_PX
+from drive_il.sensors.impairment import impaired
 from drive_il.sensors.landscape import Landscape, grade_under, landscape_of
 from drive_il.sensors.materials import DAYLIGHTS, SWATCHES
 from drive_il.sensors.raster import CODE_MASK, HALF, ONE, ZERO, Canvas, Real, i64, inverse_depth_of, smaller
@@ -102,9 +103,10 @@ class Camera:
         self.privileged = mode != "rgb"
 
     def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
-        if world.cameras is not None:
-            return world.cameras(self.lens, seats)
-        device, count, pixels = world.device, len(seats), self.lens.width * self.lens.height
+        return impaired(world, seats, self.lens, world.cameras or functools.partial(self._render, world, augment))
+
+    def _render(self, world: World, augment: bool, lens: Lens, seats: torch.Tensor) -> torch.Tensor:
+        device, count, pixels = world.device, len(seats), lens.width * lens.height
         teams, threads = count, torch.get_num_threads()
         if device.type == "cpu":
             teams = min(count, threads * math.ceil(count / threads / FRAMES_PER_TEAM))
@@ -114,7 +116,7 @@ class Camera:
         )
         scratch = Scratch(keys, keys.view(teams, *self.shape[:2]), colours, palettes)
         # Both outputs have one type in every mode, so that the kernel is compiled once.
-        is_depth, values = self.lens.mode == Mode.DEPTH, math.prod(self.shape)
+        is_depth, values = lens.mode == Mode.DEPTH, math.prod(self.shape)
         image = torch.empty((count, 1 if is_depth else values), dtype=torch.uint8, device=device)
         depth = torch.empty((count, values if is_depth else 1), dtype=torch.float32, device=device)
         render(
@@ -123,7 +125,7 @@ class Camera:
             stage_of(world),
             landscape_of(world),
             seats,
-            self.lens,
+            lens,
             _kit(device),
             scratch,
             bool(augment),

@@ -1,10 +1,10 @@
-"""What the car knows of itself: its speed and size, the route's next command, and its style of driving."""
+"""What the car knows of itself: its speed and size, the route's next command, and how to drive."""
 
 import torch
 from torch.nn import functional
 
 from drive_il.registry import register
-from drive_il.sensors.sensor import whole_number
+from drive_il.sensors.sensor import number, whole_number
 from drive_il.world.state import World
 
 
@@ -37,6 +37,21 @@ class RouteCommand:
     def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
         """(seats,) int64, Command."""
         return world.seats["command"][seats].long()
+
+
+@register("sensor", "preference")
+class Preference:
+    """The passenger's, from -1 for gentle to 1 for brisk. Training draws one for each sample instead."""
+
+    shape = (1,)
+    privileged = False
+
+    def __init__(self, value: float = 0.0) -> None:
+        self.value = number("preference", "value", value, -1, 1)
+
+    def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
+        """(seats, 1) float32."""
+        return torch.full((len(seats), 1), self.value, device=world.device)
 
 
 @register("sensor", "style")

@@ -291,6 +291,8 @@ def draw_things(keys: Array, stencils: Array, stage: Stage, maps: Landscape, wor
 
 @inline
 def _shape_of(body: Record) -> int:
+    if body.look < 0:
+        return Shape.OBSTACLE.value + (body.look & 3)
     if body.kind == AgentKind.PEDESTRIAN:
         # The posture follows from the place, so a frame needs no history.
         beat = int((body.x * body.cos + body.y * body.sin) / STRIDE_M) & 3 if body.speed > f32(0.2) else 0

@@ -28,6 +28,7 @@ class Tag(IntEnum):
     CAR = 14
     TRUCK = 15
     BICYCLE = 19
+    DYNAMIC = 21  # a thing that can be moved
     ROAD_LINE = 24
     BRIDGE = 26
 

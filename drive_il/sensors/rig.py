@@ -17,6 +17,7 @@ from drive_il.sensors import (  # noqa: F401  (they register themselves)
     leader,
     neighbours,
     route,
+    scan,
     vectors,
     way,
 )

@@ -19,6 +19,7 @@ Range = tuple[float, float]
 UNIT: Range = (-0.5, 0.5)
 HEAD_HEIGHT_M = 1.2
 PAINTS = 15  # a mask that picks among the 16 car paints
+CRATES = (Material.BARK, Material.YELLOW_PAINT, Material.BARK)
 
 
 class Shape(IntEnum):
@@ -27,16 +28,17 @@ class Shape(IntEnum):
     LONG_TRUCK = 4  # then braking
     CYCLIST = 6
     PEDESTRIAN = 7  # then with the left foot forward, then the right
-    BUILDING = 10
-    TREE = 11
-    LAMP_POST = 12
-    POLE = 13
-    ARM = 14
-    PAINTED_STOP = 15
-    LIGHT = 16  # one for each Light
-    STOP = 20
-    YIELD = 21
-    SPEED = 22  # the first of SPEEDS_KMH
+    OBSTACLE = 10  # the first of 4
+    BUILDING = 14
+    TREE = 15
+    LAMP_POST = 16
+    POLE = 17
+    ARM = 18
+    PAINTED_STOP = 19
+    LIGHT = 20  # one for each Light
+    STOP = 24
+    YIELD = 25
+    SPEED = 26  # the first of SPEEDS_KMH
 
 
 def _hull(x: Range, y: Range, z: Range, top_x: Range | None = None, top_y: Range | None = None) -> np.ndarray:
@@ -160,6 +162,27 @@ def _cyclist() -> np.ndarray:
     )
 
 
+def _obstacles() -> list[np.ndarray]:
+    """A striped barrier, a boulder, a stack of crates and a fallen bough."""
+    stripes = [
+        (_hull((-0.1, 0.1), (rank / 6 - 0.5, rank / 6 - 1 / 3), (0.45, 1)), Material.SIGN_WHITE + rank % 2)
+        for rank in range(6)
+    ]
+    legs = [(_hull(UNIT, y, (0, 0.45), (-0.1, 0.1)), Material.METAL) for y in ((-0.48, -0.4), (0.4, 0.48))]
+    waist = _hull((-0.4, 0.4), (-0.4, 0.42), (0, 0.4), UNIT, UNIT)
+    boulder = [(waist, Material.CONCRETE), (_hull(UNIT, UNIT, (0.4, 1), (-0.2, 0.1), (-0.1, 0.25)), Material.METAL)]
+    piles = (((-0.5, -0.03), (0, 0.5)), ((0.03, 0.5), (0, 0.5)), ((-0.3, 0.2), (0.5, 1)))
+    crates = [(_hull(UNIT, *pile), paint) for pile, paint in zip(piles, CRATES, strict=True)]
+    bough = [
+        (_hull((-0.2, 0.2), UNIT, (0, 0.35)), Material.BARK),
+        (_hull(UNIT, (-0.1, 0.5), (0.1, 1), (-0.2, 0.2), (0.1, 0.35)), Material.LEAVES),
+    ]
+    return [
+        join_faces(_shadow(1), *(_solid(hull, Material(paint), Tag.DYNAMIC) for hull, paint in parts))
+        for parts in ([*stripes, *legs], boulder, crates, bough)
+    ]
+
+
 def _light(state: Light) -> np.ndarray:
     housing = _hull((-0.16, 0.12), (-0.22, 0.22), (-HEAD_HEIGHT_M / 2, HEAD_HEIGHT_M / 2))
     backplate = _hull((0.0, 0.02), (-0.36, 0.36), (-0.76, 0.76))[[0, 2]]
@@ -212,6 +235,7 @@ def build_shapes() -> tuple[np.ndarray, np.ndarray]:
         *(vehicle(braking) for vehicle in (_car, _truck, _long_truck) for braking in (False, True)),
         _cyclist(),
         *(_person(Tag.PEDESTRIAN, 0.26, 0, stride) for stride in (0, 0.4, -0.4)),
+        *_obstacles(),
         *_props(),
         *map(_light, Light),
         _sign(Stencil.STOP, Stencil.OCTAGON),

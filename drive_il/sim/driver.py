@@ -33,7 +33,8 @@ class Driver(Protocol):
 
     Unless `control` is POLICY, the observation also holds each row's `seat`, and the expert's `action` and
     `pace`. A driver that has a method `attach(simulator)` is handed the simulator when its episodes begin,
-    and one that has an attribute `sharing` tells in it the Sharing of its latest step.
+    and one that has an attribute `sharing` tells in it the Sharing of its latest step. One that has `gauges`,
+    a dict of (rows,) tensors, gets those of each step recorded.
     """
 
     @property

@@ -17,6 +17,11 @@ from drive_il.world.routes import Route
 from drive_il.world.state import World
 
 
+class Shift(NamedTuple):
+    fault: str | None = None  # of FAULTS: what befalls the cameras
+    onset: int = 0  # the step at which it does
+
+
 @dataclass(frozen=True)
 class Episode:
     """One world's run. Routes, traffic, lights and colours all follow from the seed."""
@@ -34,6 +39,7 @@ class Episode:
     log: Tracks | None = None  # more agents, who replay these tracks
     script: Script | None = None  # a hazard: it sets the first seat's route, and moves the last agents
     itinerary: Itinerary | None = None  # from a route file: the first seat's route, its rules and its weather
+    shift: Shift | None = None  # how it differs from training, in a suite about that
 
     @property
     def fixed_route(self) -> Route | None:
@@ -60,14 +66,15 @@ class Episode:
     @property
     def group(self) -> str:
         """What it is scored with."""
-        return self.condition if self.script else f"{self.road_map.name}, {self.condition}"
+        return self.condition if self.script or self.shift else f"{self.road_map.name}, {self.condition}"
 
     @property
     def facts(self) -> dict[str, Any]:
         """For the `info` of its recording. A hazard's `cause` is the id of its first actor."""
         cause = {"cause": self.agent_id(self.agents - self.actors)} if self.actors else {}
         listed = {"route": self.itinerary.id, "rules": self.itinerary.rules} if self.itinerary else {}
-        return {"seed": self.seed, "condition": self.condition, **cause, **listed}
+        shift = {"shift": self.shift._asdict()} if self.shift else {}
+        return {"seed": self.seed, "condition": self.condition, **cause, **listed, **shift}
 
     def agent_id(self, slot: int) -> str:
         return str(slot)

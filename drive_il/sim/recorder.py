@@ -1,6 +1,6 @@
 """Turn a rollout into Scenes. Only agents that a seat could sense are kept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,6 +52,8 @@ class _Rows:
         """Keys, steps and the columns, by key and then by step."""
         columns = [torch.cat(parts) for parts in zip(*self._steps, strict=True)]
         self._steps.clear()
+        if not columns:
+            return []
         order = columns[0].argsort(stable=True)
         return [column[order].cpu().numpy() for column in columns]
 
@@ -62,7 +64,8 @@ class Recorder:
     def __init__(self, simulator: Simulator, cameras: SensorSpecs | None = None) -> None:
         self.simulator, self.world = simulator, simulator.world
         self._crew = FilmCrew(self.world, cameras) if cameras else None
-        self._agents, self._seats = _Rows(), _Rows()
+        self._agents, self._seats, self._gauges = _Rows(), _Rows(), _Rows()
+        self._gauge_names: list[str] = []
         self._lights: list[torch.Tensor] = []
         self._marks = torch.zeros(self.world.bodies.shape, dtype=torch.int8, device=self.world.device)
         self._kinds = torch.zeros_like(self._marks)
@@ -97,13 +100,18 @@ class Recorder:
             *shared,
         )
 
+    def note_gauges(self, seats: torch.Tensor, gauges: Mapping[str, torch.Tensor]) -> None:
+        self._gauge_names = list(gauges)
+        self._gauges.add(seats, _finite(torch.stack([values.float() for values in gauges.values()], dim=1)))
+
     def scenes(self, episodes: Sequence[Episode]) -> list[Scene]:
         """One for each episode. Its `info["trips"]` holds the referee's verdict on each drive."""
         agent_rows, seat_rows = self._agents.sorted(), self._seats.sorted()
         lights, kinds = torch.stack(self._lights, dim=1).cpu().numpy(), self._kinds.cpu().numpy()
         seats, settings = self.world.seats.read(), self.world.settings.read()
         trips, events = self.simulator.verdicts()
-        scenes = []
+        gauged = {"gauges": self._gauge_names} if self._gauge_names else {}
+        scenes, gauge_rows = [], self._gauges.sorted()
         for world, episode in enumerate(episodes):
             first_key = world * kinds.shape[1]
             keys, steps, states = _between(agent_rows, first_key, first_key + kinds.shape[1])
@@ -117,7 +125,7 @@ class Recorder:
                 )
                 speed = _between([agents, states[:, 4]], drive.agent, drive.agent + 1)[1][1 : drive.steps + 1]
                 stalled = (speed < STANDING_SPEED) & (drive.label[:, 0] > GOING_ACCELERATION)
-                drives.append(drive)
+                drives.append(replace(drive, gauges=_between(gauge_rows, seat, seat + 1)[2]) if gauged else drive)
                 verdicts.append(
                     {
                         **self._verdict(seat, trips[seat], events[seat]),
@@ -140,7 +148,7 @@ class Recorder:
                     drives=tuple(drives),
                     weather=episode.weather,
                     appearance_seed=int(settings["appearance"][world]),
-                    info={**episode.facts, "trips": verdicts},
+                    info={**episode.facts, **gauged, "trips": verdicts},
                     ego=drives[0].agent if self._crew else None,
                     footage=self._crew.footage(world) if self._crew else None,
                 )

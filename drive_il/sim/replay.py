@@ -13,8 +13,10 @@ from drive_il.compute.table import Array, Table, record
 from drive_il.drivers.expert import LABEL, PATH_POINTS, shift_label
 from drive_il.drivers.walkers import add_walker
 from drive_il.scene.scene import STEP_S, Scene
+from drive_il.sim.protocol import Shift
 from drive_il.sim.recorder import KEPT_RANGE_M
 from drive_il.world.dynamics import MAX_CURVATURE, place, roll, shows_brake_lights
+from drive_il.world.faults import fault_number
 from drive_il.world.guidance import place_on
 from drive_il.world.state import World
 from drive_il.world.weather import weather_index
@@ -118,6 +120,9 @@ class Replay:
         self.labels = Table.zeros(LABEL, batch, device)
         self._views = Table.zeros(VIEW, batch, device)
         self.world.past = self._past = _Past(stored.moments, stored.rows, self.world)
+        shifts = [Shift(**scene.info.get("shift", {})) for scene in scenes]
+        faults = [(fault_number(fault), onset) for fault, onset in shifts]
+        self._faults = np.repeat(faults, [scene.steps for scene in scenes], axis=0) if np.any(faults) else None
 
     def label(self, name: str) -> np.ndarray:
         """(moments, values): a field of LABEL, flat."""
@@ -130,6 +135,8 @@ class Replay:
             raise IndexError(f"there are {len(self.moments)} moments")
         world, self._past.views = self.world, views
         self._views.write(slice(len(views)), views)
+        if self._faults is not None:
+            world.faults = torch.from_numpy(self._faults[self.moments["frame"][views["moment"]]]).to(world.device)
         _fill(
             len(views),
             world.device,

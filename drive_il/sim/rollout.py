@@ -40,6 +40,8 @@ def rollout(
         actions[seats] = chosen
         if recorder:
             recorder.note_actions(seats, chosen, getattr(driver, "sharing", None))
+            if gauges := getattr(driver, "gauges", None):
+                recorder.note_gauges(seats, gauges)
         result = simulator.step(actions)
         past.note()
         if recorder:

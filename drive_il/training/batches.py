@@ -7,11 +7,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 
+from drive_il.drivers.manner import Manner
 from drive_il.errors import UserError
 from drive_il.models.heads import deviations
 from drive_il.progress import tell
 from drive_il.scene.scene import PATH_DISTANCES_M, STEP_S, Drive, Scene
 from drive_il.scene.store import SceneStore
+from drive_il.sensors.dashboard import Preference
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs
 from drive_il.sim.replay import VIEW, Replay
@@ -26,6 +28,10 @@ WALKER_PLACES_M = ((3.0, -2.0), (18.0, 5.0))  # from the kerb to the far side of
 MOVING_SPEED = 1.5  # m/s
 WORST_DEVIATION = 2.5  # beyond this, one gets no more emphasis
 LEAST_PASS = 1 / 8  # over a block before the next is loaded; with less, loading would take most of the time
+NO_MANNERS = (
+    "A policy with the sensor `preference` needs the sensor `speed`, and learns only from expert=expert in "
+    "towns, on rendered pictures: no other label can be changed to suit a passenger."
+)
 
 Batch = tuple[Observation, Mapping[str, torch.Tensor]]
 
@@ -85,10 +91,10 @@ class Batches:
     def __getitem__(self, number: int) -> Batch:
         """An observation, and its labels: `action`, `path`, `pace`, the `speed` driven, and perhaps more."""
         self._load(number // self._turn % len(self._blocks))
-        replay, views = self._replay, self._views(batch_generator(self.seed, number))
+        rng = batch_generator(self.seed, number)
+        replay, views = self._replay, self._views(rng)
         replay.show(views)
         labels = {name: replay.labels[name].clone() for name in ("action", "path", "pace")}
-        labels["action"][:, 0].clamp_(min=-self.sampling.hardest_braking)
         speed = replay.moments["speed"][views["moment"]]
         labels["speed"] = torch.from_numpy(speed[:, None]).to(self.device)
         if self.sampling.caution:  # not at rest, where it would teach the car never to move off
@@ -98,10 +104,25 @@ class Batches:
             labels["labelled"] = torch.from_numpy(replay.moments["labelled"][views["moment"]] > 0).to(
                 self.device
             )
-        observation = self.rig.observe(replay.world, augment=self.sampling.augment)
+        observation = self.rig.observe(replay.world, augment=self.sampling.augment and self.sampling.noise)
+        if isinstance(self.rig.sensors.get("preference"), Preference):
+            self._draw_preferences(observation, labels, rng)
+        labels["action"][:, 0].clamp_(min=-self.sampling.hardest_braking)
         if self._mirrored:
             mirror_state(self.rig, observation, labels, self._mirrored * self.window)
         return observation, labels
+
+    def _draw_preferences(
+        self, observation: Observation, labels: Mapping[str, torch.Tensor], rng: np.random.Generator
+    ) -> None:
+        """Give each sample a passenger, and label it for them. The ends are drawn more, to be learned well."""
+        if not (labels["pace"][:, 0] > 0).any():
+            raise UserError(NO_MANNERS)
+        drawn = rng.uniform(-1.2, 1.2, self.sampling.batch_size).clip(-1, 1).repeat(self.window)
+        paced, preference = labels["pace"][:, 0] > 0, observation["preference"][:, 0]
+        preference.copy_(torch.from_numpy(drawn)).mul_(paced)
+        wanted = Manner.of(preference).acceleration(observation["speed"][:, 0], *labels["pace"].unbind(dim=1))
+        labels["action"][paced, 0] = wanted[paced]
 
     def _load(self, block: int) -> None:
         if block == self._loaded:

@@ -16,6 +16,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 
+from drive_il.compute.device import keep_freed_memory
 from drive_il.errors import UserError
 from drive_il.evaluation.scores import Scores
 from drive_il.files import write_atomically
@@ -62,6 +63,7 @@ def fit(
     seed: int,
 ) -> None:
     """Leaves in `policy` the weights of the round that Validation chose."""
+    keep_freed_memory()
     validation = Validation(policy, validate, run)
     checkpoints = ModelCheckpoint(
         run.path, run.checkpoint.stem, save_on_train_epoch_end=True, enable_version_counter=False

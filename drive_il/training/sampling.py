@@ -31,6 +31,7 @@ class Sampling:
     hardest_braking: float = 5.0  # m/s²: labels are cut off here
     caution: float = 0.0  # for a moving car, too much acceleration weighs 1 + this, and too little 1 - this
     augment: bool = True  # a new training weather and colours for each sample, and photometric noise
+    noise: bool = True  # false leaves the photometric noise out of that
     pool_steps: int = 1_000_000  # of driving held in memory at once
     mirror_share: float | None = None  # of samples of recorded frames that are flipped, with their labels
     warp_share: float | None = None  # of those, from a calibrated camera, given another bend and heading

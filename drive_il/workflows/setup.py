@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import drive_il.sim.embedded.simulator  # noqa: F401  (it registers itself)
-from drive_il.compute.device import pick_device
+from drive_il.compute.device import keep_freed_memory, pick_device
 from drive_il.errors import UserError
 from drive_il.registry import build, check
 from drive_il.runs.folder import Run, claim
@@ -84,6 +84,7 @@ def claim_run(
     What cannot play `episodes` is refused first, so that a mistake leaves no folder behind.
     """
     pick_device(config.device)
+    keep_freed_memory()
     if not in_carla(config):
         check("sim", config.sim, "episodes", "device", "top_speed")
     elif episodes and not Run(Path(config.out)).report.exists():

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from drive_il.datasets.splits import Portion, official_test, split_scenes
 from drive_il.errors import UserError, unknown
-from drive_il.evaluation import hazards  # noqa: F401  (it registers its suite)
+from drive_il.evaluation import hazards, shift  # noqa: F401  (they register their suites)
 from drive_il.evaluation.logs import NothingToDriveError, log_suite
 from drive_il.evaluation.realism_suite import realism_suite
 from drive_il.evaluation.suites import Suite
@@ -24,7 +24,7 @@ from drive_il.workflows.experts import fingerprint, load_driver
 from drive_il.workflows.pixels import refuse_strange_pixels
 from drive_il.workflows.route_files import published_nocrash
 from drive_il.workflows.setup import within_seconds
-from drive_il.workflows.towns import testing_towns
+from drive_il.workflows.towns import familiar_towns, testing_towns
 
 OTHERS = ("replay", "react")
 ALL_SEATS = 10**6
@@ -52,6 +52,8 @@ def make_suite(config: Testing, seed: int, learned_in: Mapping[str, str]) -> Sui
         suite = build("suite", config.suite, config=config, learned_in=learned_in, **context)
     else:
         towns = {"road_maps": testing_towns(config), "traffic": config.traffic, "weather": config.weather}
+        if name == "shift":
+            towns["familiar"] = familiar_towns(config, learned_in)
         suite = build("suite", config.suite, **towns, **context)
         if name == "nocrash" and config.sim.get("name") == "carla":
             hint = (

@@ -1,7 +1,7 @@
 """Which maps a config names."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,18 @@ def testing_towns(config: Testing) -> list[RoadMap]:
     return _load(config, _testing_names(config))
 
 
+def familiar_towns(config: Testing, learned_in: Mapping[str, str]) -> list[RoadMap]:
+    """Those that a driver learned in. One that never learned is given the default training towns."""
+    learned = {key: name for key, name in learned_in.items() if not key.startswith("logs/")}
+    if learned_in and not learned:
+        raise UserError("This suite starts from the driver's training towns, and it learned from logs alone.")
+    road_maps = _load(config, list(dict.fromkeys(learned.values())) or _default_training_names(config))
+    for key, name in names_by_key(road_maps).items():
+        if learned and key not in learned:
+            raise UserError(f"The driver learned in another {name} than this. Name its folder with towns=.")
+    return road_maps
+
+
 def refuse_test_weather(weathers: Iterable[str], source: str) -> None:
     if held_out := sorted(set(weathers) & set(weather_names("test"))):
         raise UserError(f"{source}: {held_out[0]} is kept for testing, and may not be learned from.")
@@ -58,8 +70,11 @@ def names_by_key(road_maps: list[RoadMap]) -> dict[str, str]:
 
 
 def _training_names(config: Collecting) -> list[str]:
-    default = ["Town01"] if config.towns or in_carla(config) else [f"Generated{seed}" for seed in range(6)]
-    return _names(default if config.train_towns is None else config.train_towns)
+    return _names(_default_training_names(config) if config.train_towns is None else config.train_towns)
+
+
+def _default_training_names(config: Common) -> list[str]:
+    return ["Town01"] if config.towns or in_carla(config) else [f"Generated{seed}" for seed in range(6)]
 
 
 def _testing_names(config: Testing) -> list[str]:

@@ -208,7 +208,8 @@ def _check_collisions(
             if other.kind == AgentKind.PEDESTRIAN:
                 collide(trip, events, body, index + 1, Infraction.COLLISIONS_PEDESTRIAN.value)
             else:
-                collide(trip, events, body, index + 1, Infraction.COLLISIONS_VEHICLE.value)
+                kind = Infraction.COLLISIONS_LAYOUT if other.look < 0 else Infraction.COLLISIONS_VEHICLE
+                collide(trip, events, body, index + 1, kind.value)
                 trip.pinned |= _is_ahead(body, other)
     first, grid = pool.bounds[map_index], pool.prop_grid[map_index]
     for row in range(*rows_near(grid, body.y, _PROP_REACH_M)):

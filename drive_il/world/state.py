@@ -39,7 +39,7 @@ BODY = record(
     length=f32,
     width=f32,
     height=f32,
-    look=i32,  # seeds its colours
+    look=i32,  # seeds its colours; negative for an obstacle, which is no road user
     kind=i8,  # AgentKind, or 0 in an empty slot
     braking=i8,  # its brake lights are on
     control=i8,  # Control
@@ -71,6 +71,8 @@ class World:
         signals = max(1, *(len(road_map.signals) for road_map in road_maps))
         self.lights = torch.zeros((worlds, signals), dtype=torch.int8, device=device)  # Light
         self.routes = torch.zeros((1, 2), device=device)  # x and y of the seats' routes, a metre apart
+        # (worlds, 2): the number of the fault of each one's cameras, and its first step. None if none has any.
+        self.faults: torch.Tensor | None = None
         # Given numbers of steps back, it tells the (seats, steps, 2) x and y of the seats' cars then.
         self.past: Callable[[range], torch.Tensor] | None = None
 

@@ -68,7 +68,8 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
         _cast_log(bodies[logged], minds[logged], episode.log)
     if episode.script:
         actors = first_bodies(episode.script)
-        actors["look"], actors["control"] = bodies["look"][logged.stop :], Control.LOG
+        looks = bodies["look"][logged.stop :]
+        actors["look"], actors["control"] = np.where(episode.script.actors["obstacle"], ~looks, looks), Control.LOG
         bodies[logged.stop :] = actors
     bodies["cos"], bodies["sin"] = np.cos(bodies["heading"]), np.sin(bodies["heading"])
     bodies["braking"] = bodies["speed"] == 0

@@ -18,7 +18,8 @@ from drive_il.sim.embedded.populate import populate
 from drive_il.sim.embedded.step import FRESH, Seats, State, step_world
 from drive_il.sim.hazards.director import Director, Egos
 from drive_il.sim.hazards.script import HELD_LIGHT, LEEWAY
-from drive_il.sim.protocol import Episode, StepResult
+from drive_il.sim.protocol import Episode, Shift, StepResult
+from drive_il.world.faults import fault_number
 from drive_il.world.network import network_of, pool_of
 from drive_il.world.referee import EVENT, MAX_EVENTS, TRIP, Ending
 from drive_il.world.roads import CELL_M, FAR, MapPool
@@ -84,6 +85,8 @@ class EmbeddedSimulator:
         self.actions, self.trips = self._seats.actions, self._seats.trips
         self._pool = pool_of(road_maps, device)
         self._views = views((self._state, self._seats, self._pool), device)
+        if any(episode.shift for episode in episodes):
+            world.faults = torch.zeros((worlds, 2), dtype=torch.int64, device=device)
         self._director: Director | None = None
         self._advice = Table.zeros(LABEL, seats, device)  # for the director: a teacher may change `labels`
         if any(episode.script for episode in episodes):
@@ -155,6 +158,9 @@ class EmbeddedSimulator:
             2**31, size=2
         )
         self.world.settings.write([world], setting)
+        if self.world.faults is not None:
+            fault, onset = episode.shift or Shift()
+            self.world.faults[world] = torch.tensor([fault_number(fault), onset])
         self._state.logs[world] = 0
         if episode.log is not None:
             agent, step = episode.log.rows()

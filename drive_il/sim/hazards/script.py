@@ -42,6 +42,7 @@ STEP = record(
 
 ACTOR = record(
     kind=i8,  # AgentKind
+    obstacle=i8,  # only drivers take it for a car
     size=(f32, 3),
     along=f32,
     left=f32,  # of its way

@@ -38,6 +38,7 @@ BUILDS = {
     "van": (AgentKind.TRUCK, (5.0, 2.0, 2.2), (5.5, 2.1, 2.6)),
     "cyclist": (AgentKind.CYCLIST, (1.6, 0.6, 1.6), (1.9, 0.7, 1.9)),
     "pedestrian": (AgentKind.PEDESTRIAN, (0.35, 0.5, 1.55), (0.45, 0.6, 1.9)),
+    "obstacle": (AgentKind.CAR, (0.8, 1.5, 0.8), (1.4, 2.2, 1.5)),
 }
 
 
@@ -155,7 +156,7 @@ def _cast(
     kind, least, greatest = BUILDS[actor.kind]
     rows = np.zeros(rng.integers(int(actor.count.low), int(actor.count.high) + 1), ACTOR)
     steps = _steps(actor.steps, rng)
-    rows["kind"], rows["steps"] = kind, len(actor.steps)
+    rows["kind"], rows["obstacle"], rows["steps"] = kind, actor.kind == "obstacle", len(actor.steps)
     rows["size"] = rng.uniform(least, greatest, (len(rows), 3))
     length, width, _ = rows["size"].T
     first = actor.start.draw(rng) if actor.start else ego_start + 6 + max(steps["gap"][0, 0], 2)

@@ -24,7 +24,7 @@ LANES = {
     "turn": ("own", "oncoming"),
     "merge": ("own", "joining"),
 }
-KINDS = ("car", "van", "cyclist", "pedestrian")
+KINDS = ("car", "van", "cyclist", "pedestrian", "obstacle")
 
 
 class Span(NamedTuple):
