@@ -19,5 +19,5 @@ policy:
       segmentation: {name: segmentation, of: front, weight: 0.5, shrink: 4, hidden: 24, share: 0.25}
       depth: {name: depth, of: front, weight: 0.5, shrink: 4, hidden: 12, share: 0.25}
   head: {name: modular, camera: front, columns: 20, channels: "${policy.encoder.parts.front.channels}", caution: 3.0}
-steps: 7000
+steps: 6000
 sampling: {batch_size: 64}

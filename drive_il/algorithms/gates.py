@@ -58,7 +58,7 @@ class Alarm:
         if policy.monitor is None:
             raise UserError(
                 "The policy has no monitor to call the expert with. Train it with experiment=safe_dagger or "
-                "experiment=ensemble_dagger."
+                "experiment=ensemble_dagger; or, for a fallback that slows down, experiment=uncertain."
             )
         self.monitor = policy.monitor
 

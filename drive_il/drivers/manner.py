@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+import torch
+
 from drive_il.compute.elementwise import Value, where
 from drive_il.drivers.expert import HEADWAY_S
 from drive_il.drivers.laws import idm
@@ -25,3 +28,8 @@ class Manner(NamedTuple):
     def acceleration(self, speed: Value, free_speed: Value, room: Value, leader_speed: Value) -> Value:
         """In m/s², from the car's speed and the three values of a label's `pace`."""
         return self.invigorated(idm(speed, free_speed * self.haste, self.headway, room, leader_speed))
+
+    def accelerations(self, speed: np.ndarray, pace: np.ndarray) -> np.ndarray:
+        """The same, of (steps,) speeds and (steps, 3) paces. Its fields may be arrays that broadcast."""
+        manner = Manner(*map(torch.as_tensor, self))
+        return manner.acceleration(torch.tensor(speed), *torch.tensor(pace).unbind(dim=1)).numpy()

@@ -20,7 +20,9 @@ from drive_il.world.faults import FAULTS
 CLEAN = "clean"
 KINDS = (CLEAN, "weather", "town", "blurred", "blocked", "moved", "obstacle")
 ONSET_STEPS = (40, 120)
-IN_SIGHT_M = 20.0  # a frame counts as shifted while an obstacle is this near, and within 45° of straight ahead
+IN_SIGHT_M = (
+    20.0  # a frame counts as shifted while an obstacle is this near, and within 45° of straight ahead
+)
 
 
 @register("suite", "shift")
@@ -56,7 +58,9 @@ def shift_suite(
 def _shifted(episode: Episode, kind: str, number: int) -> Episode:
     faults = [name for name, fault in FAULTS.items() if fault.kind == kind]
     onset = int(np.random.default_rng([episode.seed, 8]).integers(*ONSET_STEPS))
-    return replace(episode, condition=kind, shift=Shift(faults[number % len(faults)], onset) if faults else Shift())
+    return replace(
+        episode, condition=kind, shift=Shift(faults[number % len(faults)], onset) if faults else Shift()
+    )
 
 
 def is_shifted(scene: Scene) -> bool:

@@ -43,7 +43,9 @@ class Motion(NamedTuple):
 class Threats(NamedTuple):
     """Each ray's, and then the hold's."""
 
-    within: torch.Tensor  # (rows, rays + 1, BINS + 1): the chance of something in the way, up to each bin's edge
+    within: (
+        torch.Tensor
+    )  # (rows, rays + 1, BINS + 1): the chance of something in the way, up to each bin's edge
     speed: torch.Tensor  # (rows, rays + 1, 2) m/s along the lane: a standard deviation below and above
 
 
@@ -105,10 +107,14 @@ class Decision(nn.Module):
         left, along = cos * dy - sin * dx, cos * dx + sin * dy
         vx, vy = motion.velocity[..., None].unbind(dim=2)
         berths = self.berths.exp()
-        width, foresight, softness = berths[0].lerp(berths[1], percept.pedestrian[..., None])[..., None].unbind(2)
+        width, foresight, softness = (
+            berths[0].lerp(berths[1], percept.pedestrian[..., None])[..., None].unbind(2)
+        )
         closing = (left.sign() * (sin * vx - cos * vy)).relu()
         miss = left.abs() + (along.abs() - 3).relu() - closing * foresight - width
-        variance = softness.square() + (motion.spread[..., 1:] * foresight).square() + spread[:, None].square()
+        variance = (
+            softness.square() + (motion.spread[..., 1:] * foresight).square() + spread[:, None].square()
+        )
         in_the_way = percept.occupancy * torch.sigmoid(-1.7 * miss * variance.rsqrt())  # a normal's tail
         weights = in_the_way.detach() + 1e-9
         speed = (weights * (cos * vx + sin * vy)).sum(dim=2, keepdim=True) / weights.sum(dim=2, keepdim=True)
@@ -130,7 +136,9 @@ class Decision(nn.Module):
         chances = self._nearer_than(threats, room + self.nose + STANDOFF_M)
         return 1 - (1 - chances[:, :-1].amax(dim=1)) * (1 - chances[:, -1])
 
-    def collision_chance(self, threats: Threats, speed: torch.Tensor, acceleration: torch.Tensor) -> torch.Tensor:
+    def collision_chance(
+        self, threats: Threats, speed: torch.Tensor, acceleration: torch.Tensor
+    ) -> torch.Tensor:
         """(rows,) that after REACTION_S of the acceleration, it could not stop behind a road user."""
         later = (speed + REACTION_S * acceleration).relu()
         needed = REACTION_S * (speed + later) / 2 + later.square() / (2 * LAST_RESORT)
@@ -143,7 +151,9 @@ class Decision(nn.Module):
         caution = 1 + (self.caution - 1) * ((speed[:, None] - slow) / (brisk - slow)).clamp(0, 1)
         return caution * unsafe - (1 - unsafe)
 
-    def act(self, percept: Percept, unsafe: torch.Tensor, speed: torch.Tensor, manner: Manner) -> torch.Tensor:
+    def act(
+        self, percept: Percept, unsafe: torch.Tensor, speed: torch.Tensor, manner: Manner
+    ) -> torch.Tensor:
         """(rows, 2). The cost is least where its slope passes 0, or at the free road's acceleration."""
         slopes, candidates = self._slopes(unsafe, speed), speed.new_tensor(CANDIDATES)
         passed = (-slopes[:, :-1] / slopes.diff(dim=1).clamp(min=1e-4)).clamp(0, 1)
@@ -171,7 +181,9 @@ class Decision(nn.Module):
         in_the_way = self.threats(percept, motion).within[:, :-1, -1] > 0.5
         explained = (in_the_way & (scan[..., 0] < obstacle[:, None] + EXPLAINED_M)).any(dim=1)
         held = ~explained & (leader_speed < 0.5) & (free_speed > 0)
-        return percept._replace(hold=between(self.place_of(obstacle).clamp(min=0), BINS) * held[:, None]), motion
+        return percept._replace(
+            hold=between(self.place_of(obstacle).clamp(min=0), BINS) * held[:, None]
+        ), motion
 
 
 def _legs(distances: torch.Tensor) -> torch.Tensor:

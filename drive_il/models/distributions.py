@@ -58,6 +58,10 @@ class MixtureHead(nn.Module):
     ) -> tuple[torch.Tensor, State]:
         return choice, None
 
+    def spread(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
+        """(batch, 2) standard deviations of the action."""
+        return self.distribution(features, observation).stddev
+
     def choice_of(self, action: torch.Tensor, observation: Observation) -> torch.Tensor:
         return action
 
@@ -117,6 +121,11 @@ class DiscreteHead(nn.Module):
     ) -> tuple[torch.Tensor, State]:
         return self._pairs(choice.device)[choice], None
 
+    def spread(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
+        """(batch, 2) standard deviations of the action."""
+        pairs, chances = self._pairs(features.device), self.distribution(features, observation).probs
+        return (chances @ pairs.square() - (chances @ pairs).square()).clamp(min=1e-8).sqrt()
+
     def forward(self, features: torch.Tensor, observation: Observation) -> torch.Tensor:
         pairs, chances = self._pairs(features.device), self.distribution(features, observation).probs
         return chances @ pairs if self.choose == "mean" else pairs[chances.argmax(dim=1)]
@@ -141,6 +150,7 @@ class SpeedsHead(DiscreteHead):
     """Classes of a speed to make for, and of curvature. A PID controller with these `gains` reaches it."""
 
     state_size = 3  # the error's integral, the last error, and 1 if there was one
+    spread = None  # type: ignore[assignment]  # its classes are not of actions
 
     def __init__(
         self, features: int, sensors: Mapping[str, Sensor], hidden: Sequence[int], branched: bool = False,

@@ -28,6 +28,10 @@ _PLAN_SIZE = len(_PLAN_POINTS) + 2
 Label = Mapping[str, torch.Tensor]
 
 
+def rows_of(tensors: Label, wanted: torch.Tensor | slice) -> dict[str, torch.Tensor]:
+    return {name: values[wanted] for name, values in tensors.items()}
+
+
 def require(part: str, sensors: Mapping[str, Sensor], name: str) -> None:
     if name not in sensors:
         raise UserError(f"The policy's part '{part}' needs the sensor `{name}`.")

@@ -54,7 +54,9 @@ class ModularHead(nn.Module):
         require("modular", sensors, "speed")
         seen_by = sensors.get(camera)
         if not isinstance(seen_by, Camera) or seen_by.placing["yaw"] or seen_by.placing["y"]:
-            raise UserError(f"The head 'modular' needs a camera that looks straight ahead, and '{camera}' is none.")
+            raise UserError(
+                f"The head 'modular' needs a camera that looks straight ahead, and '{camera}' is none."
+            )
         if not (features > columns * channels > 0 and 10 <= reach <= 75 and caution > 0):
             raise UserError(
                 "The head 'modular' needs the columns and channels of its encoder, a reach of 10 to 75 m, and "
@@ -67,7 +69,8 @@ class ModularHead(nn.Module):
         self.column = nn.Linear(channels, hidden)
         self.perception = nn.Linear(hidden, RAYS_PER_COLUMN * (BINS + 2))
         self.prediction = nn.Sequential(
-            dense_layers([hidden + RAYS_PER_COLUMN * (BINS + 2), hidden]), nn.Linear(hidden, RAYS_PER_COLUMN * 4)
+            dense_layers([hidden + RAYS_PER_COLUMN * (BINS + 2), hidden]),
+            nn.Linear(hidden, RAYS_PER_COLUMN * 4),
         )
         self.whole = dense_layers([features - columns * channels, 128])
         self.way = Branches(128, [hidden], sum(_WAY))
@@ -80,7 +83,9 @@ class ModularHead(nn.Module):
         chances = torch.cat([ranges.softmax(dim=2), pedestrian.sigmoid()], dim=2)
         known = torch.cat([seen, chances.view(*seen.shape[:2], -1)], dim=2)
         velocity, spread = self.prediction(known).view(len(seen), -1, 2, 2).unbind(dim=2)
-        path, path_spread, free_speed, hold = self.way(self.whole(whole), observation["command"]).split(_WAY, 1)
+        path, path_spread, free_speed, hold = self.way(self.whole(whole), observation["command"]).split(
+            _WAY, 1
+        )
         path_units, units = features.new_tensor(PATH_UNITS_M), features.new_tensor(VELOCITY_UNITS)
         straight_on = functional.pad(features.new_tensor(PATH_DISTANCES_M)[:, None], (0, 1))
         percept = Percept(
@@ -111,7 +116,9 @@ class ModularHead(nn.Module):
         self, features: torch.Tensor, observation: Observation, action: torch.Tensor
     ) -> dict[str, torch.Tensor]:
         threats = self.decision.threats(*self.believe(features, observation))
-        return {"collision": self.decision.collision_chance(threats, observation["speed"][:, 0], action[:, 0])}
+        return {
+            "collision": self.decision.collision_chance(threats, observation["speed"][:, 0], action[:, 0])
+        }
 
     def cost(self, features: torch.Tensor, observation: Observation, actions: torch.Tensor) -> torch.Tensor:
         """(n, rows) expected costs of (n, rows, 2) actions."""
@@ -129,7 +136,10 @@ class ModularHead(nn.Module):
 
         A true decision still acts on what it is told: only its error on true inputs is taken out.
         """
-        (percept, motion), truth = self.believe(features, observation), self.decision.truth(observation["scan"], label)
+        (percept, motion), truth = (
+            self.believe(features, observation),
+            self.decision.truth(observation["scan"], label),
+        )
         if "perception" in modules:
             percept = truth[0]
         if "prediction" in modules:  # a ghost has no true motion
@@ -142,8 +152,16 @@ class ModularHead(nn.Module):
         self, features: torch.Tensor, observation: Observation, label: Label
     ) -> dict[str, torch.Tensor]:
         """One for each module's output. The decision's reach back through all of them."""
-        own, (true, moving) = self._outputs(features, observation), self.decision.truth(observation["scan"], label)
-        percept, motion, speed, manner = own.percept, own.motion, observation["speed"][:, 0], _manner(observation)
+        own, (true, moving) = (
+            self._outputs(features, observation),
+            self.decision.truth(observation["scan"], label),
+        )
+        percept, motion, speed, manner = (
+            own.percept,
+            own.motion,
+            observation["speed"][:, 0],
+            _manner(observation),
+        )
         present = true.occupancy.sum(dim=2)
         share = present / present.sum().clamp(min=1)
         kind = functional.binary_cross_entropy_with_logits(own.pedestrian, true.pedestrian, reduction="none")

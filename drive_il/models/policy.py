@@ -24,23 +24,25 @@ from drive_il.models import (  # noqa: F401  (they register their parts)
     steering,
     tasks,
     turn_rate,
+    uncertainty,
 )
-from drive_il.models.heads import Label
+from drive_il.models.heads import Label, rows_of
 from drive_il.models.weights import load_weights, save_weights, weights_of
 from drive_il.registry import build
 from drive_il.scene.scene import Control
 from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, SensorSpecs, State
 
-FORMAT_VERSION = 3  # in 2 no memory fades, and 1 has no memory or monitor
-PARTS = ("sensors", "encoder", "memory", "head", "monitor")
+FORMAT_VERSION = 4  # 3 has no uncertainty, in 2 no memory fades, and 1 has no memory or monitor
+WATCHERS = ("monitor", "uncertainty")  # they change neither what it learns nor how it drives
+PARTS = ("sensors", "encoder", "memory", "head", *WATCHERS)
 SPEC_FILE = "policy.json"
 
 Decide = Callable[[torch.Tensor, Observation, State], tuple[torch.Tensor, State]]
 
 
 class Policy(nn.Module):
-    """A Driver made of the PARTS that `spec` names. The memory and the monitor are optional."""
+    """A Driver made of the PARTS that `spec` names. The memory and the WATCHERS are optional."""
 
     control = Control.POLICY
 
@@ -60,14 +62,26 @@ class Policy(nn.Module):
         if self.sensors.get("command", {}).get("name") != "command":
             raise UserError("A policy needs the sensor `command`.")
         sensors = Rig(self.sensors).sensors
-        self.encoder = build("encoder", spec["encoder"], sensors=sensors)
+
+        def make(part: str) -> Any:
+            """Another encoder or head."""
+            return build(
+                part, spec[part], sensors=sensors, **({"features": self.features} if part == "head" else {})
+            )
+
+        self.encoder = make("encoder")
         self.memory, self.features = None, self.encoder.features
         if "memory" in self.spec:
             self.memory = build("memory", spec["memory"], features=self.features)
             self.features = self.memory.features
-        self.head = build("head", spec["head"], features=self.features, sensors=sensors)
+        self.head = make("head")
         self.monitor = (
             build("monitor", spec["monitor"], features=self.features) if "monitor" in self.spec else None
+        )
+        self.uncertainty = (
+            build("uncertainty", spec["uncertainty"], policy=self, make=make)
+            if "uncertainty" in self.spec
+            else None
         )
         self.training_sensors = dict(self.sensors)  # with those that only its losses read
         for part in self.modules():
@@ -83,6 +97,10 @@ class Policy(nn.Module):
     def window(self) -> int:
         """The consecutive steps that make one training sample."""
         return self.memory.window if self.memory else 1
+
+    @property
+    def has_state(self) -> bool:
+        return self.memory is not None or hasattr(self.head, "state_size")
 
     @property
     def needs(self) -> frozenset[str]:
@@ -141,7 +159,7 @@ class Policy(nn.Module):
         remembered = self.memory(features.unflatten(0, (-1, self.window)), None)[0].flatten(0, 1)
         counted = torch.arange(len(features), device=features.device) % self.window >= self.memory.burn_in
         rows = (counted & label.get("labelled", True)).nonzero()[:, 0]
-        return remembered[rows], _rows(observation, rows), _rows(label, rows)
+        return remembered[rows], rows_of(observation, rows), rows_of(label, rows)
 
     @torch.no_grad()
     def calibrate(self, batches: Iterable[tuple[Observation, Label]]) -> None:
@@ -169,6 +187,8 @@ class Policy(nn.Module):
             losses["monitor"] = self.monitor.loss(
                 features.detach(), observation["command"], action, label["action"]
             )
+        if self.uncertainty is not None:
+            losses |= self.uncertainty.losses(self, features.detach(), observation, label)
         return losses
 
     def fingerprint(self) -> str:
@@ -177,10 +197,6 @@ class Policy(nn.Module):
     def save(self, folder: Path) -> None:
         facts = {"pixels": self.pixels, "learned_in": self.learned_in, "taught_by": self.taught_by}
         save_weights(self, folder / SPEC_FILE, FORMAT_VERSION, {**self.spec, **facts})
-
-
-def _rows(tensors: Mapping[str, torch.Tensor], wanted: torch.Tensor) -> dict[str, torch.Tensor]:
-    return {name: values[wanted] for name, values in tensors.items()}
 
 
 def load_policy(path: str | Path) -> Policy:

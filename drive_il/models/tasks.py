@@ -70,8 +70,12 @@ class PictureTask(nn.Module):
         self.weight, self.share = weight, share
         self.rows = slice(part.rows.start // shrink, -(-part.rows.stop // shrink))
         self.size = (len(range(height)[self.rows]), width)
-        self.label_sensors = {self.label: {**camera.placing, "width": width, "height": height, "mode": self.mode}}
-        self.classify: nn.Module = nn.Conv2d(hidden or part.map_shape[0], self.outputs * (4 if hidden else 1), 1)
+        self.label_sensors = {
+            self.label: {**camera.placing, "width": width, "height": height, "mode": self.mode}
+        }
+        self.classify: nn.Module = nn.Conv2d(
+            hidden or part.map_shape[0], self.outputs * (4 if hidden else 1), 1
+        )
         if hidden:
             first = nn.Conv2d(part.map_shape[0], hidden, 3, padding=1)
             self.classify = nn.Sequential(first, nn.ReLU(inplace=True), self.classify, nn.PixelShuffle(2))
@@ -79,7 +83,11 @@ class PictureTask(nn.Module):
     def pixels(self, feature_map: torch.Tensor) -> torch.Tensor:
         """(rows, outputs, height, width)."""
         coarse = self.classify(feature_map)
-        return coarse if coarse.shape[2:] == self.size else functional.interpolate(coarse, self.size, mode="bilinear")
+        return (
+            coarse
+            if coarse.shape[2:] == self.size
+            else functional.interpolate(coarse, self.size, mode="bilinear")
+        )
 
     def loss(self, pixels: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
@@ -99,7 +107,9 @@ class SegmentationTask(PictureTask):
     mode, outputs = "semantic", 1 + len(CLASSES)
 
     def loss(self, pixels: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
-        return functional.cross_entropy(pixels, pixels.new_tensor(_CLASS_OF_TAG, dtype=torch.long)[truth.long()])
+        return functional.cross_entropy(
+            pixels, pixels.new_tensor(_CLASS_OF_TAG, dtype=torch.long)[truth.long()]
+        )
 
     def read(self, feature_map: torch.Tensor) -> torch.Tensor:
         """(rows, height, width) classes."""

@@ -81,7 +81,7 @@ def view_caption(sheet: Mapping[str, Any], is_input: bool) -> str:
 def compared(summary: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
     """The name and the scores of each driver that drove the same episodes, the tested one first."""
     names = {
-        "with_fallback": "with the expert as fallback",
+        "with_fallback": fallback_name(summary.get("with_fallback", {})),
         "expert": "log" if is_in_logs(summary) else "expert",
         "constant_velocity": "constant_velocity",
     }
@@ -91,7 +91,16 @@ def compared(summary: Mapping[str, Any]) -> list[tuple[str, Mapping[str, Any]]]:
     ]
 
 
+def fallback_name(scores: Mapping[str, Any]) -> str:
+    return "slowing at its alarm" if "slowed_share" in scores else "with the expert as fallback"
+
+
 def fallback_sentence(scores: Mapping[str, Any]) -> str:
+    if "slowed_share" in scores:
+        return (
+            f"With the fallback, the alarm slowed the car for {scores['slowed_share']:.1%} of the time, and "
+            f"stopped it for {scores['stopped_share']:.1%}."
+        )
     precision, recall = (
         "undefined" if scores[key] is None else f"{scores[key]:.0%}" for key in ("precision", "recall")
     )

@@ -103,7 +103,9 @@ class Camera:
         self.privileged = mode != "rgb"
 
     def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
-        return impaired(world, seats, self.lens, world.cameras or functools.partial(self._render, world, augment))
+        return impaired(
+            world, seats, self.lens, world.cameras or functools.partial(self._render, world, augment)
+        )
 
     def _render(self, world: World, augment: bool, lens: Lens, seats: torch.Tensor) -> torch.Tensor:
         device, count, pixels = world.device, len(seats), lens.width * lens.height

@@ -170,7 +170,10 @@ def _obstacles() -> list[np.ndarray]:
     ]
     legs = [(_hull(UNIT, y, (0, 0.45), (-0.1, 0.1)), Material.METAL) for y in ((-0.48, -0.4), (0.4, 0.48))]
     waist = _hull((-0.4, 0.4), (-0.4, 0.42), (0, 0.4), UNIT, UNIT)
-    boulder = [(waist, Material.CONCRETE), (_hull(UNIT, UNIT, (0.4, 1), (-0.2, 0.1), (-0.1, 0.25)), Material.METAL)]
+    boulder = [
+        (waist, Material.CONCRETE),
+        (_hull(UNIT, UNIT, (0.4, 1), (-0.2, 0.1), (-0.1, 0.25)), Material.METAL),
+    ]
     piles = (((-0.5, -0.03), (0, 0.5)), ((0.03, 0.5), (0, 0.5)), ((-0.3, 0.2), (0.5, 1)))
     crates = [(_hull(UNIT, *pile), paint) for pile, paint in zip(piles, CRATES, strict=True)]
     bough = [

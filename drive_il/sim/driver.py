@@ -12,6 +12,7 @@ from drive_il.errors import UserError
 from drive_il.registry import register
 from drive_il.scene.scene import STEP_S, Control
 from drive_il.sim.protocol import Episode, Simulator
+from drive_il.world.dynamics import MAX_ACCELERATION, MAX_BRAKING, MAX_CURVATURE
 
 Observation = dict[str, torch.Tensor]
 SensorSpecs = Mapping[str, Mapping[str, Any]]
@@ -64,6 +65,13 @@ def act(
             f"The driver returned actions of shape {tuple(actions.shape)}, not {(len(first), 2)}."
         )
     return actions.to(first.device, torch.float32, copy=True), state
+
+
+def feasible(actions: torch.Tensor) -> torch.Tensor:
+    """(…, 2) actions, as the dynamics would carry them out."""
+    return actions.clamp(
+        *actions.new_tensor([[-MAX_BRAKING, -MAX_CURVATURE], [MAX_ACCELERATION, MAX_CURVATURE]])
+    )
 
 
 @register("driver", "expert")

@@ -3,12 +3,15 @@
 import torch
 
 from drive_il.sensors.neighbours import OWN_LANE, Around
-from drive_il.sim.driver import Driver, Observation, State, act, attach
+from drive_il.sim.driver import Driver, Observation, Sharing, State, act, attach
 from drive_il.sim.protocol import Simulator
 from drive_il.world.dynamics import MAX_BRAKING
 
 RESPONSE_S = 0.5
-OWN_BRAKING, THEIR_BRAKING = 4.0, 8.0  # m/s²: the least that it can count on, and the most that it must expect
+OWN_BRAKING, THEIR_BRAKING = (
+    4.0,
+    8.0,
+)  # m/s²: the least that it can count on, and the most that it must expect
 MARGIN_M = 1.0
 SLOWING = 2.5  # m/s² at most, down to a limit
 NOTICED = 0.1  # m/s²: a smaller correction does not count as an intervention
@@ -30,6 +33,10 @@ class Enveloped:
         self.driver, self.control = driver, driver.control
         self.sensors = {**driver.sensors, "envelope": {"name": "neighbours"}}
         self.gauges: dict[str, torch.Tensor] = {}
+
+    @property
+    def sharing(self) -> Sharing | None:
+        return getattr(self.driver, "sharing", None)
 
     def attach(self, simulator: Simulator) -> None:
         attach(self.driver, simulator)

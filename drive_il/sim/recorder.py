@@ -125,7 +125,9 @@ class Recorder:
                 )
                 speed = _between([agents, states[:, 4]], drive.agent, drive.agent + 1)[1][1 : drive.steps + 1]
                 stalled = (speed < STANDING_SPEED) & (drive.label[:, 0] > GOING_ACCELERATION)
-                drives.append(replace(drive, gauges=_between(gauge_rows, seat, seat + 1)[2]) if gauged else drive)
+                drives.append(
+                    replace(drive, gauges=_between(gauge_rows, seat, seat + 1)[2]) if gauged else drive
+                )
                 verdicts.append(
                     {
                         **self._verdict(seat, trips[seat], events[seat]),

@@ -122,7 +122,9 @@ class Replay:
         self.world.past = self._past = _Past(stored.moments, stored.rows, self.world)
         shifts = [Shift(**scene.info.get("shift", {})) for scene in scenes]
         faults = [(fault_number(fault), onset) for fault, onset in shifts]
-        self._faults = np.repeat(faults, [scene.steps for scene in scenes], axis=0) if np.any(faults) else None
+        self._faults = (
+            np.repeat(faults, [scene.steps for scene in scenes], axis=0) if np.any(faults) else None
+        )
 
     def label(self, name: str) -> np.ndarray:
         """(moments, values): a field of LABEL, flat."""
@@ -136,7 +138,9 @@ class Replay:
         world, self._past.views = self.world, views
         self._views.write(slice(len(views)), views)
         if self._faults is not None:
-            world.faults = torch.from_numpy(self._faults[self.moments["frame"][views["moment"]]]).to(world.device)
+            world.faults = torch.from_numpy(self._faults[self.moments["frame"][views["moment"]]]).to(
+                world.device
+            )
         _fill(
             len(views),
             world.device,

@@ -7,9 +7,9 @@ import torch
 from drive_il.registry import register
 from drive_il.scene.scene import PATH_DISTANCES_M, Control
 from drive_il.sensors.rig import Rig
-from drive_il.sim.driver import Driver, Observation, SensorSpecs, State, act
+from drive_il.sim.driver import Driver, Observation, SensorSpecs, State, act, feasible
 from drive_il.sim.protocol import Simulator
-from drive_il.world.dynamics import MAX_ACCELERATION, MAX_BRAKING, MAX_CURVATURE, REAR_AXLE_M
+from drive_il.world.dynamics import MAX_BRAKING, REAR_AXLE_M
 
 
 class Teacher(Protocol):
@@ -61,10 +61,8 @@ class DriverTeacher:
                 self._state = state.new_zeros((*world.seats.shape, *state.shape[1:]))
             self._state[seats] = state
         self._first = False
-        # As the dynamics would carry it out.
         action[action.isnan().any(dim=1)] = action.new_tensor([-MAX_BRAKING, 0])
-        limits = action.new_tensor([[-MAX_BRAKING, -MAX_CURVATURE], [MAX_ACCELERATION, MAX_CURVATURE]])
-        labels["action"][seats] = action = action.clamp(*limits)
+        labels["action"][seats] = action = feasible(action)
         labels["path"][seats], labels["pace"][seats] = _arc(action[:, 1]), 0
 
 

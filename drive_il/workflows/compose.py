@@ -35,6 +35,7 @@ TEXT_KEYS = (
     "driver",
     "traffic_driver",
     "expert",
+    "preference",
     "init",
     "reward",
     "out",
@@ -140,11 +141,11 @@ def _collecting_for_policy(overrides: Sequence[str]) -> DictConfig:
 
 @contextlib.contextmanager
 def _policy_of(init: str) -> Iterator[None]:
-    """Offer a run's policy as a preset, with its learning rate. The monitor is left to the experiment."""
-    from drive_il.models.policy import load_policy
+    """Offer a run's policy as a preset, with its learning rate. What only watches is left to the experiment."""
+    from drive_il.models.policy import WATCHERS, load_policy
 
     run, parts = Run(Path(init)), load_policy(init).spec
-    preset: dict[str, Any] = {"policy": {name: part for name, part in parts.items() if name != "monitor"}}
+    preset: dict[str, Any] = {"policy": {name: part for name, part in parts.items() if name not in WATCHERS}}
     algorithm = run.read("run")["config"].get("algorithm", {}) if run.has("run") else {}
     if "learning_rate" in algorithm:
         preset["algorithm"] = {"learning_rate": algorithm["learning_rate"]}

@@ -64,7 +64,12 @@ class Testing(Common):
     pixels: str = "auto"  # or recorded, rendered or carla: what a camera is shown
     expert: str = "expert"  # who labels, and is the fallback: expert, mpc, or a run's folder
     logger: dict[str, Any] = field(default_factory=dict)  # it is no part of the run's identity
-    fallback: bool = False  # test a second time, with the expert driving while the policy's monitor sounds
+    # Test a second time, heeding the policy's alarm: with an uncertainty it slows, and a monitor calls the expert.
+    fallback: bool = False
+    plan: str = "own"  # or the mean of its members' actions, or that which is best for the worst of them
+    point_estimates: bool = False  # a modular policy passes on only what is likeliest
+    preference: str | None = None  # gentle, brisk, a number from -1 to 1, a table of feedback, or drives
+    envelope: bool | None = None  # limits and a safe gap have the last word; by default, with a preference
 
     def __post_init__(self) -> None:
         if not self.routes:
@@ -85,6 +90,7 @@ class Validation:
     rounds: int = 3
     episodes: int = 32
     carla_episodes: int = 4  # at most, with sim=carla
+    calibration_episodes: int = 96  # after training, for a policy with an uncertainty
     traffic: str = "regular"
     seconds: float = 150.0
 
@@ -154,6 +160,7 @@ LIMITS: dict[str, tuple[float, float]] = {
     "validation.rounds": (1, 10_000),
     "validation.episodes": (1, 10_000),
     "validation.carla_episodes": (1, 10_000),
+    "validation.calibration_episodes": (1, 10_000),
     "validation.seconds": (0.1, 3_600),
     "sampling.batch_size": (2, 65_536),
     "sampling.emphasis": (0, 10_000),
@@ -206,6 +213,8 @@ LIMITS: dict[str, tuple[float, float]] = {
     "policy.monitor.tolerance": (0, 100),
     "policy.monitor.share": (0, 1),
     "policy.monitor.members": (2, 100),
+    "policy.uncertainty.members": (2, 100),
+    "policy.uncertainty.share": (0, 1),
     "suite.seconds": (4, 600),
     "budget.rounds": (1, 10**9),
     "budget.hours": (1e-4, 1e9),

@@ -20,6 +20,7 @@ from drive_il.sim.driver import Driver, SensorSpecs
 from drive_il.sim.play import SERVER_FAILURE
 from drive_il.sim.protocol import Episode
 from drive_il.training.batches import Batches, BatchSource, Lesson, Mixture, lessons_of, share_out
+from drive_il.training.calibrating import FAMILIAR, FAMILIAR_BATCHES, calibrate
 from drive_il.training.ranks import rank
 from drive_il.training.sampling import Sampling
 from drive_il.training.shards import infos_of_all
@@ -69,7 +70,7 @@ class DrivingCourse:
         self.shares = share_out(config.sampling.batch_size, [1.0, *(source.weight for source in config.mix)])
         self.demonstrations = demonstration_episodes(config, self.road_maps) if data is None else []
         self.notes: list[str] = []
-        self.validation = self._validation_episodes()
+        self.validation = self._validation_episodes(config.validation.episodes, seed=0)
         suite = make_suite(config, TEST_SEED, policy.learned_in | self.learned_in)
         if not (self.in_towns or isinstance(suite, LogSuite)):
             self.notes.append(
@@ -92,22 +93,22 @@ class DrivingCourse:
             "hazards": hazards_digest(config),
         }
 
-    def _validation_episodes(self) -> Sequence[Episode]:
+    def _validation_episodes(self, count: int, seed: int) -> Sequence[Episode]:
         wanted, budget = self.config.validation, self.config.budget
-        count = min(wanted.episodes, budget.episodes)
+        count = min(count, budget.episodes)
         if in_carla(self.config):
             count = min(count, wanted.carla_episodes)
         if self.data is not None and not self.in_towns:
             try:
-                episodes = self._log_episodes("validation", count, seed=0)
+                episodes = self._log_episodes("validation", count, seed)
             except NothingToDriveError:
-                episodes = self._log_episodes("train", count, seed=0)
+                episodes = self._log_episodes("train", count, seed)
                 self.notes.append(
                     "The validation split has no vehicle to drive, so training scenes chose the round."
                 )
         else:
             episodes = town_episodes(
-                self.road_maps, [wanted.traffic], "train", count, Purpose.VALIDATION, seed=0
+                self.road_maps, [wanted.traffic], "train", count, Purpose.VALIDATION, seed
             )
             # Short routes, so that a good driver finishes in the time.
             episodes = [replace(episode, route_length=150.0, route_turns=1) for episode in episodes]
@@ -202,6 +203,13 @@ class DrivingCourse:
         infos = infos_of_all(self.make_simulator, policy, self.validation)
         failed = sum(SERVER_FAILURE in info for info in infos)  # those have no trip to score
         return score(trips_of(infos)) | ({"server_failures": failed} if failed else {})
+
+    def calibrate(self, run: Run, policy: Policy) -> None:
+        """Its uncertainty, on episodes that did not choose its weights."""
+        config, count = self.config, min(FAMILIAR_BATCHES, self.config.budget.steps, self.config.steps)
+        familiar = self._source(policy.sensors, policy.window, self._lessons(run), FAMILIAR, 0, count)
+        episodes = self._validation_episodes(config.validation.calibration_episodes, seed=1)
+        calibrate(policy.to(pick_device(config.device)), familiar, count, self.make_simulator, episodes)
 
     def test(self, run: Run) -> None:
         score_into(run, self.config, load_policy(run.policy), run.path.name, self.suite, self.teacher)

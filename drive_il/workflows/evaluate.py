@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from drive_il.algorithms.gates import Alarm
 from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError
 from drive_il.evaluation.realism_suite import RealismSuite
@@ -18,6 +17,7 @@ from drive_il.workflows.footage import evaluate_footage, footage_options
 from drive_il.workflows.pixels import refuse_strange_pixels
 from drive_il.workflows.realism import clone_of
 from drive_il.workflows.scoring import score_into, towns_of
+from drive_il.workflows.seating import Seating
 from drive_il.workflows.setup import claim_run
 from drive_il.workflows.suites import make_suite
 from drive_il.workflows.towns import check_servers
@@ -47,19 +47,15 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
     refuse_strange_pixels(config, driver, f"driver={config.driver}")
     if isinstance(driver, Reckless if in_logs else Human):
         raise UserError(f"driver={config.driver} drives only in {'towns' if in_logs else 'suite=logs'}.")
-    if config.fallback:
-        if policy is None:
-            raise UserError("fallback=true needs a trained policy as the driver.")
-        Alarm(policy)
-        if policy.taught_by and config.expert_speed is None:  # its monitor knows that expert's ways
-            config = replace(config, expert_speed=policy.taught_by[1])
+    preference = Seating.of(config, driver).preference
+    judged = policy is not None and (config.fallback or policy.uncertainty is not None)
+    if judged and policy and policy.taught_by and config.expert_speed is None:  # it knows that expert's ways
+        config = replace(config, expert_speed=policy.taught_by[1])
     suite = make_suite(config, config.seed, policy.learned_in if policy else {})
     suite = suite if config.episode is None else only_episode(suite, config.episode)
     teacher, teacher_key = load_teacher(config, "expert", config.expert, expert)
-    if config.fallback and policy and policy.taught_by not in (None, [teacher_key, config.expert_speed]):
-        note = (
-            "The fallback is not the expert that the policy learned from, so its alarm is judged by another."
-        )
+    if judged and policy and policy.taught_by not in (None, [teacher_key, config.expert_speed]):
+        note = "The expert is not the one that the policy learned from, so its doubts are judged by another."
         suite = replace(suite, notes=[*suite.notes, note])
     clone = clone_of(Run(Path(config.driver))) if policy and isinstance(suite, RealismSuite) else None
     inputs = {
@@ -67,6 +63,7 @@ def evaluate(config: EvaluateConfig, driver: Driver | None = None, expert: Drive
         "expert": teacher_key,
         "test_towns": towns_of(suite),
         "data": suite.fingerprint,
+        "preference": preference,
         **({"clone": clone.fingerprint()} if clone else {}),
     }
     with claim_run("evaluate", config, suite.episodes, **inputs) as run:

@@ -12,7 +12,7 @@ from drive_il.errors import UserError, unknown
 from drive_il.registry import lookup, names
 
 _REGISTRATION = re.compile(r'^@?register\("(\w+)", "(\w+)"\)', re.MULTILINE)
-_POLICY_PARTS = ("encoder", "memory", "head", "monitor")
+_POLICY_PARTS = ("encoder", "memory", "head", "monitor", "uncertainty")
 _READ_BY_OTHERS = ("name", "also", "of")  # the registry, and the encoder `joined`
 
 

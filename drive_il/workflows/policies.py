@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from drive_il.errors import UserError, unknown
-from drive_il.models.policy import PARTS, Policy, load_policy
+from drive_il.models.policy import PARTS, WATCHERS, Policy, load_policy
 from drive_il.models.weights import MALFORMED
 from drive_il.workflows.config import TrainConfig
 
@@ -25,13 +25,13 @@ def new_policy(spec: Mapping[str, Any], seed: int) -> Policy:
 
 
 def initial_policy(config: TrainConfig) -> tuple[Policy, Policy | None]:
-    """With the one that `init` names. A monitor may be new: it only watches."""
+    """With the one that `init` names. A monitor or an uncertainty may be new: they only watch."""
     policy = new_policy(config.policy, config.seed)
     if not config.init:
         return policy, None
     earlier = load_policy(config.init)
     differing = [name for name in PARTS if earlier.spec.get(name) != policy.spec.get(name)]
-    if set(differing) - {"monitor"}:
+    if set(differing) - set(WATCHERS):
         raise UserError(
             f"init={config.init} holds a policy whose settings differ from this experiment's, in its "
             f"{differing[0]}. Leave out policy=, or give the one that it was trained with."

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from drive_il.algorithms.gates import ObservedAlarm, SharedWheel
+from drive_il.evaluation.doubt import doubt_scores, fallback_scores
 from drive_il.evaluation.fallback import alarm_scores
 from drive_il.evaluation.likeness import closed_loop_likeness, open_loop_errors
 from drive_il.evaluation.logs import LogSuite, pinned
 from drive_il.evaluation.realism_suite import RealismSuite
 from drive_il.evaluation.result_writing import write_results
+from drive_il.evaluation.ride import ride_scores
 from drive_il.evaluation.suites import Suite, summarise
 from drive_il.models.policy import Policy
 from drive_il.report.page import write_report
@@ -23,9 +25,9 @@ from drive_il.sim.protocol import Episode
 from drive_il.sim.teachers import Teacher
 from drive_il.workflows.config import Testing
 from drive_il.workflows.data import has_camera
-from drive_il.workflows.experts import ready_to_drive
 from drive_il.workflows.pixels import pixels_note
 from drive_il.workflows.realism import compare_with_humans
+from drive_il.workflows.seating import Seating
 from drive_il.workflows.setup import in_carla, shown_pixels, simulator_maker
 from drive_il.workflows.towns import names_by_key
 from drive_il.workflows.traffic import traffic_notes
@@ -40,22 +42,24 @@ def towns_of(suite: Suite) -> dict[str, str]:
 def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suite, teacher: Teacher) -> None:
     """Do whatever is not yet done of the episodes, the summary and the report. `teacher` is the fallback."""
     if not run.has("summary"):
-        driver = ready_to_drive(driver, config)
-        summary = {"driver": name, **_scores(run.episodes, config, driver, suite, "Driving")}
+        seating = Seating.of(config, driver)
+        driver = seating.adjusted(driver)
+        summary = {"driver": name, **_scores(run.episodes, config, seating.seated(driver), suite, "Driving")}
         if isinstance(suite, RealismSuite):
             summary["realism"], notes = compare_with_humans(run, config, suite)
             summary["notes"] += notes
         else:
             summary |= _baselines(run, config, driver, suite)
+        if isinstance(driver, Policy) and driver.uncertainty:
+            tails, preference = driver.uncertainty.tails.cpu().numpy(), seating.preference or 0.0
+            summary["uncertainty"] = doubt_scores(SceneStore(run.episodes), tails, preference)
+            summary["uncertainty"]["thresholds"] = driver.uncertainty.alarm.thresholds.tolist()
+        if seating.preference is not None or seating.enveloped:
+            summary["ride"] = {"preference": seating.preference, **ride_scores(SceneStore(run.episodes))}
         if config.fallback:
-            assert isinstance(driver, Policy) and driver.monitor is not None
-            guarded = SharedWheel(driver, teacher, ObservedAlarm(driver), seed=0)
-            store = _drive(run.fallback_episodes, config, guarded, suite.episodes, "With fallback")
-            summary["with_fallback"] = {
-                **_summarise(suite, store),
-                **alarm_scores(store, driver.monitor.tolerance),
-            }
-        summary["privileged"] = Rig(driver.sensors).privileged
+            assert isinstance(driver, Policy)
+            summary["with_fallback"] = _with_fallback(run, seating, driver, suite, teacher)
+        summary["privileged"] = Rig(seating.seated(driver).sensors).privileged
         if isinstance(driver, Policy) and hasattr(driver.head, "readable"):
             summary["weights"] = driver.head.readable()
         summary["notes"] += _caveats(config, driver, suite)
@@ -78,6 +82,18 @@ def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suit
         run.write("summary", summary)
     if not run.report.exists():
         write_report(run)
+
+
+def _with_fallback(
+    run: Run, seating: Seating, policy: Policy, suite: Suite, teacher: Teacher
+) -> dict[str, Any]:
+    slowing = policy.monitor is None
+    guarded = seating.seated(
+        policy if slowing else SharedWheel(policy, teacher, ObservedAlarm(policy), 0), True
+    )
+    store = _drive(run.fallback_episodes, seating.config, guarded, suite.episodes, "With fallback")
+    own = fallback_scores(store) if policy.monitor is None else alarm_scores(store, policy.monitor.tolerance)
+    return {**_summarise(suite, store), **own}
 
 
 def _baselines(run: Run, config: Testing, driver: Driver, suite: Suite) -> dict[str, Any]:
@@ -149,10 +165,13 @@ def _drive(
 
 def _caveats(config: Testing, driver: Driver, suite: Suite) -> list[str]:
     learned_in = driver.learned_in if isinstance(driver, Policy) else {}
-    seen = [learned_in[key] for key in towns_of(suite) if key in learned_in]
+    meant_as_new = [one for one in suite.episodes if not one.shift or one.condition == "town"]
+    seen = [learned_in[key] for key in towns_of(replace(suite, episodes=meant_as_new)) if key in learned_in]
     notes = [f"The policy was trained in {town}, so this is no test of a new town." for town in seen]
     if privileged := Rig(driver.sensors).privileged:
         notes.append(f"The driver sees privileged state, through: {', '.join(privileged)}.")
+    if Seating.of(config, driver).enveloped:
+        notes.append("The envelope had the last word on acceleration, and it reads true states.")
     if strange := pixels_note(config, driver):
         notes.append(strange)
     elif isinstance(suite, LogSuite) and has_camera(driver.sensors):

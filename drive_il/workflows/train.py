@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from drive_il.algorithms.distil import enrol
-from drive_il.algorithms.gates import Alarm
 from drive_il.algorithms.job import Job
 from drive_il.compute.device import pick_device
 from drive_il.errors import UserError
@@ -16,6 +15,7 @@ from drive_il.models.policy import SPEC_FILE, Policy, load_policy
 from drive_il.registry import build, check, lookup
 from drive_il.runs.folder import Run
 from drive_il.sim.driver import Driver
+from drive_il.training.batches import NO_MANNERS
 from drive_il.training.ranks import rank, take_from_first, wait_for_all
 from drive_il.workflows.config import TrainConfig
 from drive_il.workflows.course import Course
@@ -23,6 +23,7 @@ from drive_il.workflows.course_choice import choose_course, choose_pixels
 from drive_il.workflows.data import has_camera
 from drive_il.workflows.devices import check_devices, other_ranks
 from drive_il.workflows.policies import initial_policy, new_policy
+from drive_il.workflows.seating import Seating
 from drive_il.workflows.setup import claim_run
 from drive_il.workflows.towns import check_servers
 
@@ -35,7 +36,7 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     tutor = new_policy(config.distil.policy, config.seed) if config.distil.policy else None
     if tutor:
         enrol(policy, tutor)
-    reward = _reused_reward(config, policy)
+    reward, preference = _reused_reward(config, policy), Seating.of(config, policy).preference
     pixels = choose_pixels(config, policy)
     config = replace(config, sampling=config.sampling.settled(pixels))
     course = choose_course(config, policy, expert, pixels)
@@ -58,10 +59,13 @@ def train(config: TrainConfig, expert: Driver | None = None) -> Run:
     for fresh in filter(None, [None if earlier else policy, tutor]):
         fresh.load_pretrained()
     inputs = {**course.inputs, "init": earlier and earlier.fingerprint(), "reward": reward}
+    inputs["preference"] = preference
     with claim_run("train", config, course.episodes, **inputs) as run:
         if not (run.policy / SPEC_FILE).exists():
             with other_ranks(config, train, config, expert):
                 _learn_together(config, policy, tutor, course, run)
+            if policy.uncertainty:
+                course.calibrate(run, policy)  # type: ignore[attr-defined]  # it can be driven
             policy.save(run.policy)
         course.test(run)
     return run
@@ -89,8 +93,11 @@ def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> Non
     algorithm.check(config.algorithm, policy)
     if config.init and config.algorithm.get("start") == "scratch":
         raise UserError("init= and algorithm.start=scratch are two places to start from. Leave one out.")
-    if config.fallback:
-        Alarm(policy)
+    if course.undrivable and policy.uncertainty:
+        raise UserError(f"An uncertainty is calibrated by driving. {course.undrivable}")
+    paced = config.expert == "expert" and course.pixels == "rendered" and getattr(course, "in_towns", False)
+    if "preference" in policy.sensors and not (paced and "speed" in policy.sensors):
+        raise UserError(NO_MANNERS)
 
 
 def _practises(config: TrainConfig) -> bool:

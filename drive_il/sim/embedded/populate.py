@@ -69,7 +69,10 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
     if episode.script:
         actors = first_bodies(episode.script)
         looks = bodies["look"][logged.stop :]
-        actors["look"], actors["control"] = np.where(episode.script.actors["obstacle"], ~looks, looks), Control.LOG
+        actors["look"], actors["control"] = (
+            np.where(episode.script.actors["obstacle"], ~looks, looks),
+            Control.LOG,
+        )
         bodies[logged.stop :] = actors
     bodies["cos"], bodies["sin"] = np.cos(bodies["heading"]), np.sin(bodies["heading"])
     bodies["braking"] = bodies["speed"] == 0

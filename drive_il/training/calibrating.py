@@ -1,0 +1,54 @@
+"""After training: teach a policy's uncertainty what is familiar, how large its errors are, and when to sound."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from drive_il.evaluation.calibration import errors_in, fit_tails
+from drive_il.models.novelty import convolved, describe
+from drive_il.models.policy import Policy
+from drive_il.models.uncertainty import SIGNALS
+from drive_il.models.watchful import Watchful
+from drive_il.progress import progress_bar
+from drive_il.sim.play import MakeSimulator, batches, play
+from drive_il.sim.protocol import Episode
+from drive_il.training.batches import BatchSource
+from drive_il.training.sampling import Sampling
+
+# In every training weather, as a learner would see it: a little off the expert's line, and with no noise.
+FAMILIAR = Sampling(
+    batch_size=256, balance=0.2, shift_share=0.3, shift_metres=0.4, shift_degrees=2, new_speed_share=0,
+    noise=False, side_camera_share=0,
+)  # fmt: skip
+FAMILIAR_BATCHES = 128
+
+
+@torch.no_grad()
+def calibrate(
+    policy: Policy,
+    familiar: BatchSource,
+    count: int,
+    make_simulator: MakeSimulator,
+    episodes: Sequence[Episode],
+) -> None:
+    """On `count` FAMILIAR batches, and then by driving validation episodes."""
+    uncertainty, described, errors, signals = policy.eval().uncertainty, [], [], []
+    assert uncertainty is not None
+    for number in range(count):
+        with convolved(policy.encoder) as maps:
+            features, _ = policy.perceive(familiar[number][0], None, policy.window)
+        described.append([part[policy.window - 1 :: policy.window] for part in describe(maps, features)])
+    uncertainty.novelty.fit(described)
+    uncertainty.scale.fill_(1)
+    with progress_bar("Calibrating", len(episodes), unit="drive") as bar:
+        for batch in batches(episodes):
+            for scene in play(make_simulator, Watchful(policy), batch, bar.update):
+                errors += errors_in(scene)
+                for seat in range(len(scene.drives)):
+                    signals.append(
+                        torch.from_numpy(np.stack([scene.gauge(name, seat) for name in SIGNALS], 1))
+                    )
+    for buffer, values in zip((uncertainty.scale, uncertainty.tails), fit_tails(errors), strict=True):
+        buffer.copy_(torch.from_numpy(values))
+    uncertainty.alarm.calibrate(signals)
