@@ -13,6 +13,8 @@ _HOMES = {
     "collect": "drive_il.workflows.api",
     "dashboard": "drive_il.workflows.dashboard",
     "evaluate": "drive_il.workflows.api",
+    "explain": "drive_il.workflows.explain",
+    "fit_preference": "drive_il.workflows.passenger",
     "train": "drive_il.workflows.api",
     "SceneDataset": "drive_il.workflows.dataset",
     "episodes_frame": "drive_il.workflows.dataframes",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import metadata, resources
 
 from drive_il.cli.data import add_data_commands
+from drive_il.cli.explain import add_explain_command
 from drive_il.cli.export import add_export_command
 from drive_il.cli.report import add_report_command
 from drive_il.cli.sweeps import add_repeat_command, run_sweep
@@ -81,6 +82,7 @@ def _parser() -> argparse.ArgumentParser:
     doctor.set_defaults(run=_run_doctor, plugins=[])
     add_data_commands(commands)
     add_report_command(commands)
+    add_explain_command(commands)
     add_export_command(commands)
     return parser
 

@@ -1,12 +1,12 @@
 """What the terminal shows when a command is done."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.table import Table
 
-from drive_il.report import diagnosis, realism_words, words
+from drive_il.report import diagnosis, doubts, realism_words, words
 
 if TYPE_CHECKING:
     from drive_il.runs.folder import Run
@@ -49,6 +49,11 @@ def print_scores(run: "Run") -> None:
         )
     if "with_fallback" in summary:
         print(words.fallback_sentence(summary["with_fallback"]))
+    if "uncertainty" in summary:
+        print()
+        _print_rows(doubts.uncertainty_table(summary))
+    if "ride" in summary:
+        print(doubts.ride_sentence(summary["ride"]))
     if run.has("curves"):
         _print_learning(run.read("curves"))
     infractions = [f"{kind} {count}" for kind, count in summary["infractions"].items() if count]
@@ -58,6 +63,14 @@ def print_scores(run: "Run") -> None:
         f"Report: {run.report}",
         sep="\n",
     )
+
+
+def _print_rows(rows: Sequence[Sequence[str]]) -> None:
+    """The first is the titles."""
+    table = Table(*rows[0], box=None, pad_edge=False)
+    for row in rows[1:]:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, emoji=False).print(table)
 
 
 def _print_learning(curves: dict[str, Any]) -> None:

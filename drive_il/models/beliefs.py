@@ -96,13 +96,17 @@ class Decision(nn.Module):
         bearings, ranges = self.scan.bearings().to(like.device)[:, None], self.ranges(like)
         return self.scan.x + ranges * bearings.cos(), ranges * bearings.sin()
 
+    def along(self, path: torch.Tensor, distances: torch.Tensor) -> torch.Tensor:
+        """(rows, n, 2) points of (rows, 8, 2) paths, at (n,) distances."""
+        return path[:, :1] + _legs(distances) @ path.diff(dim=1)
+
     def threats(self, percept: Percept, motion: Motion) -> Threats:
         path, (x, y) = percept.path, self.cells(percept.path)
-        legs = _legs(self.ranges(path) + self.scan.x)
-        lane_x, lane_y = (path[:, :1] + legs @ path.diff(dim=1))[:, None].unbind(dim=3)
-        heading = (_legs(self.ranges(path) + self.scan.x + 1) - legs) @ path.diff(dim=1)
-        cos, sin = functional.normalize(heading, dim=2)[:, None].unbind(dim=3)
-        spread = percept.path_spread[:, :1] + percept.path_spread.diff(dim=1) @ legs.clamp(max=1).T
+        distances = self.ranges(path) + self.scan.x
+        lane = self.along(path, distances)[:, None]
+        lane_x, lane_y = lane.unbind(dim=3)
+        cos, sin = functional.normalize(self.along(path, distances + 1)[:, None] - lane, dim=3).unbind(dim=3)
+        spread = self.along(percept.path_spread[..., None], distances.clamp(max=PATH_DISTANCES_M[-1]))[..., 0]
         dx, dy = x - lane_x, y - lane_y
         left, along = cos * dy - sin * dx, cos * dx + sin * dy
         vx, vy = motion.velocity[..., None].unbind(dim=2)

@@ -1,6 +1,6 @@
 """Perception, prediction and decision that pass distributions on (McAllister et al., 2017)."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -130,9 +130,9 @@ class ModularHead(nn.Module):
         return self.decision.cost(unsafe, speed, plain) + astray
 
     def with_truth(
-        self, features: torch.Tensor, observation: Observation, label: Label, modules: Collection[str]
+        self, features: torch.Tensor, observation: Observation, label: Label, swapped: torch.Tensor
     ) -> torch.Tensor:
-        """The action if some of MODULES made no error of their own. `observation` has the `label_sensors`.
+        """The action if the (rows, MODULES) `swapped` made no errors. `observation` has the `label_sensors`.
 
         A true decision still acts on what it is told: only its error on true inputs is taken out.
         """
@@ -140,13 +140,12 @@ class ModularHead(nn.Module):
             self.believe(features, observation),
             self.decision.truth(observation["scan"], label),
         )
-        if "perception" in modules:
-            percept = truth[0]
-        if "prediction" in modules:  # a ghost has no true motion
-            real = truth[0].occupancy.sum(dim=2, keepdim=True) > 0
-            motion = Motion(*(true.where(real, own) for true, own in zip(truth[1], motion, strict=True)))
-        action = self._act(percept, motion, observation)
-        return action + label["action"] - self._act(*truth, observation) if "decision" in modules else action
+        perception, prediction, decision = swapped.unbind(dim=1)
+        real = prediction[:, None] & (truth[0].occupancy.sum(dim=2) > 0)  # a ghost has no true motion
+        percept = Percept._make(_either(perception, *pair) for pair in zip(truth[0], percept, strict=True))
+        motion = Motion._make(_either(real, *pair) for pair in zip(truth[1], motion, strict=True))
+        own_error = self._act(*truth, observation) - label["action"]
+        return self._act(percept, motion, observation) - own_error * decision[:, None]
 
     def losses(
         self, features: torch.Tensor, observation: Observation, label: Label
@@ -186,6 +185,10 @@ class ModularHead(nn.Module):
             ),
             "curvature": functional.smooth_l1_loss(curvature, 0 * curvature, beta=0.05),
         }  # fmt: skip
+
+
+def _either(rows: torch.Tensor, true: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
+    return true.where(rows.view(*rows.shape, *[1] * (own.ndim - rows.ndim)), own)
 
 
 def _manner(observation: Observation) -> Manner:

@@ -17,25 +17,27 @@ MOST_CHANNELS, COARSE, MOST_FEATURES = 64, (2, 5), 640
 FITTED_FRAMES, REMEMBERED_SIZE = 8192, 96
 
 
+def largest_picture(encoder: nn.Module) -> PictureEncoder | None:
+    parts = (part for part in encoder.modules() if isinstance(part, PictureEncoder))
+    return max(parts, key=lambda part: part.shape[0] * part.shape[1], default=None)
+
+
 @contextlib.contextmanager
-def convolved(encoder: nn.Module) -> Iterator[list[torch.Tensor]]:
-    """Within it, the list gets each convolution's output as the encoder's largest picture is read."""
-    parts = [part for part in encoder.modules() if isinstance(part, PictureEncoder)]
-    largest = max(parts, key=lambda part: part.shape[0] * part.shape[1], default=nn.Identity())
-    maps: list[torch.Tensor] = []
+def tapped(encoder: nn.Module, kinds: tuple[type, ...] = (nn.Conv2d,)) -> Iterator[list[torch.Tensor]]:
+    """Within it, the list gets the output of each layer of those kinds that reads the largest picture."""
+    part, maps = largest_picture(encoder), list[torch.Tensor]()
     with contextlib.ExitStack() as hooks:
-        for layer in largest.modules():
-            if isinstance(layer, nn.Conv2d):  # a copy, since an activation may follow in place
-                hook = layer.register_forward_hook(
-                    lambda _, __, out: maps.append(out[:, :MOST_CHANNELS].clone())
+        for layer in part.modules() if part else ():
+            if isinstance(layer, kinds):  # a copy, since an activation may follow in place
+                hooks.callback(
+                    layer.register_forward_hook(lambda _, __, out: maps.append(out.clone())).remove
                 )
-                hooks.callback(hook.remove)
         yield maps
 
 
 def describe(maps: Sequence[torch.Tensor], features: torch.Tensor) -> list[torch.Tensor]:
     """(rows, cells, values) each: the layout, and given the maps of a picture, its texture and road ahead."""
-    flat = [one for one in maps if one.shape[2] > 1]
+    flat = [one[:, :MOST_CHANNELS] for one in maps if one.shape[2] > 1]
     if len(flat) < 2:
         return [functional.normalize(features[:, :MOST_FEATURES])[:, None]]
     first, fine, coarse = flat[0], flat[-2], flat[-1]

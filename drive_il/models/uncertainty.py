@@ -153,7 +153,9 @@ class Ensemble(Uncertainty):
         each = []
         for number, (head, seen) in enumerate(self._others(features, observation)):
             rows = slice(None) if self.encoders or len(seen) < 2 else slice(number % 2, None, 2)
-            each.append(sum(head.losses(seen[rows], rows_of(observation, rows), rows_of(label, rows)).values()))
+            each.append(
+                sum(head.losses(seen[rows], rows_of(observation, rows), rows_of(label, rows)).values())
+            )
         return {**super().losses(policy, features, observation, label), "members": sum(each) / len(each)}
 
 

@@ -3,7 +3,7 @@
 import torch
 
 from drive_il.models.alarm import SLOW, STOP
-from drive_il.models.novelty import convolved, describe
+from drive_il.models.novelty import describe, tapped
 from drive_il.models.policy import Policy
 from drive_il.models.uncertainty import SIGNALS
 from drive_il.sim.driver import SPEEDOMETER, Observation, State, feasible
@@ -34,7 +34,7 @@ class Watchful:
     ) -> tuple[torch.Tensor, State]:
         policy, uncertainty, alarm = self.policy, self.uncertainty, self.uncertainty.alarm
         alarmed, driving = (None, None) if state is None else state.tensor_split([alarm.state_size], dim=1)
-        with convolved(policy.encoder) as maps:
+        with tapped(policy.encoder) as maps:
             action, features, driving = policy.step(observation, driving if policy.has_state else None, first)
         doubts = uncertainty.doubts(policy, features, observation)
         if self.plan == "mean":

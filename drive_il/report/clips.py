@@ -1,5 +1,6 @@
 """A few seconds of one episode, as the data that the page's player draws."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from drive_il.report.episodes import Pick
 from drive_il.report.maps import TownPainter
 from drive_il.report.views import Views
+from drive_il.report.words import GAUGES
 from drive_il.scene.drawing import AGENTS, STOP_LINE_M
 from drive_il.scene.geometry import directions, points_along
 from drive_il.scene.roadmap import SignalKind
@@ -20,17 +22,16 @@ REACH_M = 32.0  # from the car to each side of the top-down view
 MAX_AGENTS = 100  # in a frame, the nearest first
 SLOW_KINDS = ("vehicle_blocked", "route_timeout")  # called long after whatever went wrong
 
+ReadOut = Callable[[Scene, int, range], dict[str, Any]]  # more for a clip, given its seat and steps
+
 
 def make_clip(
-    pick: Pick, scene: Scene, views: Views, painter: TownPainter, about: tuple[int, str] | None = None
+    pick: Pick, scene: Scene, views: Views, painter: TownPainter, read_out: ReadOut | None = None
 ) -> dict[str, Any]:
-    """Lists by frame, in metres about the map's origin, seconds and radians.
-
-    `about` is a step and its caption, in place of the pick's own key moment.
-    """
+    """Lists by frame, in metres about the map's origin, seconds and radians."""
     seat = pick.outcome.seat
     drive, own = scene.drives[seat], scene.own_states(seat)
-    moment, caption = about or _key_moment(pick, own)
+    moment, caption = pick.about or _key_moment(pick, own)
     first = max(min(moment - LEAD_STEPS, len(own) - CLIP_STEPS), 0)
     steps, sheets = views.film(scene, seat, range(first, min(first + CLIP_STEPS, len(own))))
     shown = own[steps]
@@ -53,8 +54,19 @@ def make_clip(
         "action": _rounded(drive.action[steps], 4),
         "label": _rounded(drive.label[steps], 4),
         "lights": _lights(scene, steps, low, high),
+        "gauges": _gauges(scene, seat, steps),
         **_others(scene, drive.agent, steps, shown),
+        **(read_out(scene, seat, steps) if read_out else {}),
     }
+
+
+def _gauges(scene: Scene, seat: int, steps: range) -> list[dict[str, Any]]:
+    """Traces of what the driver told of itself."""
+    return [
+        {**trace, "values": _rounded(scale * scene.gauge(name, seat)[steps], 3)}
+        for name, (scale, trace) in GAUGES.items()
+        if name in scene.info.get("gauges", ())
+    ]
 
 
 def _key_moment(pick: Pick, own: np.ndarray) -> tuple[int, str]:

@@ -8,7 +8,7 @@ from drive_il.evaluation.scores import LogTrip, Trip, trips_of
 from drive_il.report.words import ENDINGS, INFRACTIONS
 from drive_il.scene.store import Entry, SceneStore
 
-MAX_FAILURES = 4
+MAX_FAILURES, MAX_BRAKES = 4, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +45,12 @@ class Pick:
 
     outcome: Outcome
     event: Mapping[str, Any] | None = None
+    about: tuple[int, str] | None = None  # or else some other step, and its caption
 
     @property
     def title(self) -> str:
+        if self.about:
+            return self.about[1]
         if self.event:
             return INFRACTIONS[self.event["kind"]].words
         return "Success" if self.outcome.trip.success else self.outcome.ending
@@ -67,6 +70,13 @@ def pick_replays(outcomes: Sequence[Outcome]) -> list[Pick]:
     best = max(outcomes, key=lambda one: (one.trip.success, one.flawless, one.trip.driving_score))
     success = [Pick(best)] if best.trip.success else []
     return pick_failures([one for one in outcomes if not (success and one is best)])[:MAX_FAILURES] + success
+
+
+def pick_brakes(outcomes: Sequence[Outcome], brakes: Sequence[Mapping[str, Any]]) -> list[Pick]:
+    """Of those that one road user explains, the last of each of the first conditions."""
+    by_condition = {brake["condition"]: brake for brake in brakes if brake["agent"]}
+    chosen = list(by_condition.values())[:MAX_BRAKES]
+    return [Pick(outcomes[brake["episode"] - 1], about=(brake["step"], "Hard brake")) for brake in chosen]
 
 
 def pick_failures(outcomes: Sequence[Outcome]) -> list[Pick]:

@@ -7,25 +7,27 @@ from typing import Any
 from drive_il.evaluation.rules import rules_named
 from drive_il.files import write_atomically
 from drive_il.report import words
-from drive_il.report.clips import make_clip
+from drive_il.report.clips import ReadOut, make_clip
 from drive_il.report.curves import curves_picture, rounds_picture
 from drive_il.report.diagnosis import verdict
-from drive_il.report.episodes import outcomes_of, pick_replays
+from drive_il.report.episodes import outcomes_of, pick_brakes, pick_replays
 from drive_il.report.maps import Towns
 from drive_il.report.realism import realism_section
+from drive_il.report.reliability import reliability_picture
 from drive_il.report.templating import template_named
 from drive_il.report.views import Views
 from drive_il.runs.folder import Run
 from drive_il.scene.store import SceneStore
 
 
-def write_report(run: Run) -> None:
-    """Write `run.report` from the run's folder alone."""
+def write_report(run: Run, read_out: ReadOut | None = None) -> None:
+    """Write `run.report` from the run's folder alone. With `read_out`, it has the run's explanations."""
     summary, store = run.summary, SceneStore(run.episodes)
     outcomes, views, towns = outcomes_of(store), Views.of(run), Towns(store)
-    picks = pick_replays(outcomes)
+    explanations = run.read("explanations") if read_out else None
+    picks = pick_brakes(outcomes, explanations["brakes"] if explanations else ()) + pick_replays(outcomes)
     clips = [
-        make_clip(pick, store[pick.outcome.scene], views, towns.painter(pick.outcome.entry.map_key))
+        make_clip(pick, store[pick.outcome.scene], views, towns.painter(pick.outcome.entry.map_key), read_out)
         for pick in picks
     ]
     by_expert = outcomes_of(SceneStore(run.expert_episodes)) if "expert" in summary else []
@@ -41,6 +43,8 @@ def write_report(run: Run) -> None:
         expert_name="Log" if words.is_in_logs(summary) else "Expert",
         kinds={name: kind for name, kind in words.INFRACTIONS.items() if name in summary["infractions"]},
         realism=realism_section(summary) if "realism" in summary else None,
+        reliability=reliability_picture(summary["uncertainty"]) if "uncertainty" in summary else None,
+        explanations=explanations,
         standstill=words.standstill_sentence(summary),
         curves=curves and curves_picture(curves),
         verdict=curves and verdict(curves["training"]),

@@ -52,10 +52,10 @@ class Views:
         frame_pixels = sum(shape[0] * shape[1] for shape in rig.shapes.values())
         steps = steps[:: math.ceil(len(steps) * frame_pixels / (self.share * CLIP_PIXELS))]
         frames = _render(rig, replace(scene, drives=(scene.drives[seat],)), steps)
-        sheets = [_sheet(name, pictures) for name, pictures in frames.items()]
-        stride = math.ceil(sum(len(sheet["image"]) for sheet in sheets) / (self.share * CLIP_BYTES))
+        sheets = [sheet(name, pictures) for name, pictures in frames.items()]
+        stride = math.ceil(sum(len(one["image"]) for one in sheets) / (self.share * CLIP_BYTES))
         if stride > 1:
-            sheets = [_sheet(name, pictures[::stride]) for name, pictures in frames.items()]
+            sheets = [sheet(name, pictures[::stride]) for name, pictures in frames.items()]
         return steps[::stride], sheets
 
 
@@ -84,11 +84,11 @@ def as_rgb(frames: np.ndarray) -> np.ndarray:
     return np.concatenate([np.zeros((1, 3), np.uint8), *colours]).take(frames, axis=0, mode="wrap")
 
 
-def _sheet(name: str, frames: np.ndarray) -> dict[str, Any]:
+def sheet(name: str, frames: np.ndarray, lossless: bool = True) -> dict[str, Any]:
     """Frames in rows, on a sheet that is about square."""
     count, height, width, _ = frames.shape
     columns = min(math.ceil(math.sqrt(count * height / width)), count)
     padded = np.pad(frames, [(0, -count % columns), (0, 0), (0, 0), (0, 0)])
     pixels = padded.reshape(-1, columns, height, width, 3).swapaxes(1, 2).reshape(-1, columns * width, 3)
-    image = webp_uri(pixels, lossless=True)
+    image = webp_uri(pixels, lossless)
     return {"name": name, "width": width, "height": height, "columns": columns, "image": image}

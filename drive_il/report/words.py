@@ -44,6 +44,17 @@ TRACES: tuple[dict[str, Any], ...] = (
     {"title": "Acceleration", "unit": "m/s²", "decimals": 1, "least": [-2, 2], "most": 8},
     {"title": "Curvature, left is up", "unit": "/m", "decimals": 3, "least": [-0.03, 0.03], "most": 0.25},
 )
+# By the name of a drive's gauge: the factor on its values, and its trace.
+GAUGES: dict[str, tuple[float, dict[str, Any]]] = {
+    name: (scale, {"title": title, "unit": unit, "decimals": decimals, "least": [0, least], "most": most})
+    for name, scale, title, unit, decimals, least, most in (
+        ("aleatoric_acceleration", 1, "Aleatoric spread", "m/s²", 2, 1, 8),
+        ("epistemic_acceleration", 1, "Epistemic spread", "m/s²", 2, 1, 8),
+        ("doubt", 1, "Doubt", "", 1, 3, 30),
+        ("alarm", 1, "Alarm: 1 slows, 2 stops", "", 0, 2, 2),
+        ("collision", 100, "Chance of collision", "%", 0, 20, 100),
+    )
+}
 # What is measured in logs: a key of the summary, its name, and the format of its value.
 LOG_MEASURES = (
     ("failure_rate", "failed: collision or off the road", "{:.1%}"),

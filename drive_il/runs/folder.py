@@ -20,6 +20,7 @@ _SECTIONS = {
     "run": ("config", "identity"),
     "summary": ("intervals", "infractions", "conditions", "notes"),
     "curves": ("training", "validation"),
+    "explanations": ("brakes", "saliency", "notes"),
 }
 
 
@@ -86,7 +87,7 @@ class Run(ShownInline):
         return (self.path / f"{name}.json").is_file()
 
     def read(self, name: str) -> dict[str, Any]:
-        """`run`, `summary` or `curves`."""
+        """`run`, `summary`, `curves` or `explanations`."""
         path = self.path / f"{name}.json"
         content = read_versioned(path, FORMAT_VERSION)
         for key in _SECTIONS[name]:
@@ -117,6 +118,16 @@ def claim(
     """
     run, wanted = Run(path), json.loads(json.dumps({"command": command, **identity}))
     _refuse_another(run, wanted, defaults or {})
+    with locked(path):
+        _refuse_another(run, wanted, defaults or {})  # one may have come and gone since the first look
+        if not run.has("run"):
+            facts = {"group": config.get("group"), "versions": versions(), "provenance": provenance()}
+            run.write("run", {"command": command, "config": dict(config), "identity": wanted, **facts})
+        yield run
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
     lock = FileLock(path / LOCK_FILE, timeout=0)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -126,11 +137,7 @@ def claim(
     except OSError as error:
         raise UserError(f"Cannot write to {path}: {error.strerror}.") from error
     try:
-        _refuse_another(run, wanted, defaults or {})  # one may have come and gone since the first look
-        if not run.has("run"):
-            facts = {"group": config.get("group"), "versions": versions(), "provenance": provenance()}
-            run.write("run", {"command": command, "config": dict(config), "identity": wanted, **facts})
-        yield run
+        yield
     finally:
         lock.release()
 

@@ -29,8 +29,8 @@ MOVING_SPEED = 1.5  # m/s
 WORST_DEVIATION = 2.5  # beyond this, one gets no more emphasis
 LEAST_PASS = 1 / 8  # over a block before the next is loaded; with less, loading would take most of the time
 NO_MANNERS = (
-    "A policy with the sensor `preference` needs the sensor `speed`, and learns only from expert=expert in "
-    "towns, on rendered pictures: no other label can be changed to suit a passenger."
+    "A policy with the head 'modular' or the sensor `preference` needs the sensor `speed`, and learns only "
+    "from expert=expert, on rendered pictures of towns. No other label says what held the driver up."
 )
 
 Batch = tuple[Observation, Mapping[str, torch.Tensor]]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from drive_il.evaluation.calibration import errors_in, fit_tails
-from drive_il.models.novelty import convolved, describe
+from drive_il.models.novelty import describe, tapped
 from drive_il.models.policy import Policy
 from drive_il.models.uncertainty import SIGNALS
 from drive_il.models.watchful import Watchful
@@ -36,7 +36,7 @@ def calibrate(
     uncertainty, described, errors, signals = policy.eval().uncertainty, [], [], []
     assert uncertainty is not None
     for number in range(count):
-        with convolved(policy.encoder) as maps:
+        with tapped(policy.encoder) as maps:
             features, _ = policy.perceive(familiar[number][0], None, policy.window)
         described.append([part[policy.window - 1 :: policy.window] for part in describe(maps, features)])
     uncertainty.novelty.fit(described)

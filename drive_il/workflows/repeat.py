@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,17 +34,29 @@ _SOURCES = {
 def config_to_repeat(earlier: Path, overrides: Sequence[str]) -> tuple[str, Any]:
     """With its command. What has changed since, apart from its data, is told."""
     record = _record(Run(earlier))
+    for key in ("driver", "expert"):
+        if str(record["config"].get(key)).endswith("(from Python)"):
+            raise UserError(f"The {key} of {earlier} was a Python object, which a folder does not hold.")
+    config = stored_config(Run(earlier), overrides, "repeat")
+    for change in _changes(record, _mapping(record.get("provenance"))):
+        tell(change)
+    if Path(config.out).resolve() == earlier.resolve():
+        raise UserError(f"out={config.out} is the run itself. Choose a new folder.")
+    return record["command"], replace(config, repeats=str(earlier))
+
+
+def stored_config(run: Run, overrides: Sequence[str], asker: str) -> Any:
+    """For the command `asker`. `overrides` give `out`, and may say where things are and run."""
+    record = _record(run)
     command, stored, made_with = record["command"], record["config"], _mapping(record.get("provenance"))
     given = [override.partition("=")[0] for override in overrides]
     for key in given:
         if key not in _MAY_CHANGE and key.partition(".")[0] not in _NEVER_TAKEN:
             raise UserError(
-                f"`drive-il repeat` takes out=, seed=, and where things are and run, but not '{key}'."
+                f"`drive-il {asker}` takes out=, seed=, and where things are and run, but not '{key}'."
             )
     if "out" not in given:
-        raise UserError("`drive-il repeat` needs out=…")
-    for change in _changes(record, made_with):
-        tell(change)
+        raise UserError(f"`drive-il {asker}` needs out=…")
     in_carla = _mapping(stored.get("sim")).get("name") == "carla"
     here = unchecked(command, [*["sim=carla"] * in_carla, *overrides])
     try:
@@ -55,15 +68,11 @@ def config_to_repeat(earlier: Path, overrides: Sequence[str]) -> tuple[str, Any]
             settings = _mapping(OmegaConf.to_container(OmegaConf.select(here, section)))
             if last in settings:
                 OmegaConf.update(config, key, settings[last], merge=False)
-        config.repeats = escaped(str(earlier))
     except OmegaConfBaseException as error:
         raise UserError(
-            f"{earlier / RUN_FILE} cannot be repeated by this release: {explain(error)}"
+            f"{run.path / RUN_FILE} cannot be repeated by this release: {explain(error)}"
         ) from error
-    config = checked(command, config)
-    if Path(config.out).resolve() == earlier.resolve():
-        raise UserError(f"out={config.out} is the run itself. Choose a new folder.")
-    return command, config
+    return checked(command, config)
 
 
 def refuse_changed_inputs(earlier: Path, settings: Mapping[str, Any], inputs: Mapping[str, Any]) -> None:
@@ -91,9 +100,6 @@ def _record(run: Run) -> dict[str, Any]:
     record = run.read("run")
     if str(record.get("command")) not in SCHEMAS or not isinstance(record["config"], dict):
         raise UserError(f"{run.path} is not a run of {', '.join(SCHEMAS)}, so it cannot be repeated.")
-    for key in ("driver", "expert"):
-        if str(record["config"].get(key)).endswith("(from Python)"):
-            raise UserError(f"The {key} of {run.path} was a Python object, which a folder does not hold.")
     return record
 
 

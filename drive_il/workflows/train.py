@@ -96,7 +96,9 @@ def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> Non
     if course.undrivable and policy.uncertainty:
         raise UserError(f"An uncertainty is calibrated by driving. {course.undrivable}")
     paced = config.expert == "expert" and course.pixels == "rendered" and getattr(course, "in_towns", False)
-    if "preference" in policy.sensors and not (paced and "speed" in policy.sensors):
+    if ("preference" in policy.sensors or "pace" in policy.needs) and not (
+        paced and "speed" in policy.sensors
+    ):
         raise UserError(NO_MANNERS)
 
 

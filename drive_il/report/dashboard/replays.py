@@ -125,7 +125,7 @@ class Studio:
                 scene = replace(scene, road_map=road_map)  # its scenery is built once for each object
                 views = Views.of(scored.run) if group.results else Views(ONLOOKER, False)
                 about = _passing(films[0].clip, scene.own_states(outcome.seat)) if films else None
-                clip = make_clip(pick, scene, replace(views, share=share), painter, about)
+                clip = make_clip(replace(pick, about=about), scene, replace(views, share=share), painter)
             films.append(Film(clip, views.are_inputs))
         return films
 

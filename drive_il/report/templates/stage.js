@@ -44,6 +44,13 @@ function box(pen, [x, y, heading], length, width, style) {
   pen.restore();
 }
 
+function ring(pen, place, radius, style) {
+  pen.beginPath();
+  pen.arc(...place, radius, 0, 2 * Math.PI);
+  Object.assign(pen, { strokeStyle: style, lineWidth: 0.35 });
+  pen.stroke();
+}
+
 function drawView(canvas, view, frame) {
   const { width, height, columns } = view;
   const left = (frame % columns) * width, top = Math.floor(frame / columns) * height;
@@ -64,12 +71,8 @@ function drawAbove(canvas, clip, frame) {
     box(pen, pose, Math.max(length, 0.9), Math.max(width, 0.9), style);
   }
   box(pen, clip.car[frame], ...clip.carSize, colour("--seat"));
-  if (clip.spot && frame >= clip.keyFrame) {
-    pen.beginPath();
-    pen.arc(...clip.spot, 4.5, 0, 2 * Math.PI);
-    Object.assign(pen, { strokeStyle: "#ff3030", lineWidth: 0.35 });
-    pen.stroke();
-  }
+  if (clip.spot && frame >= clip.keyFrame) ring(pen, clip.spot, 4.5, "#ff3030");
+  if (clip.whys?.[frame]?.place) ring(pen, clip.whys[frame].place, 3.2, "#f08c00");
 }
 
 function drawTrace(figure, trace, [own, expert], clip, frame) {
@@ -94,6 +97,9 @@ function drawTrace(figure, trace, [own, expert], clip, frame) {
 function drawStage(stage, clip, frame) {
   all(".views canvas", stage).forEach((canvas, view) => drawView(canvas, clip.views[view], frame));
   all(".traces figure", stage).forEach((figure, at) => drawTrace(figure, TRACES[at], SERIES[at](clip), clip, frame));
+  all(".gauges figure", stage).forEach((figure, at) => drawTrace(figure, clip.gauges[at], [clip.gauges[at].values, []], clip, frame));
+  all(".readouts canvas", stage).forEach((canvas, view) => drawView(canvas, clip.readouts[view], frame));
+  all(".why", stage).forEach((line) => (line.textContent = clip.whys[frame]?.sentence ?? "Not braking."));
   drawAbove(one(".above canvas", stage), clip, frame);
   one(".command", stage).textContent = COMMANDS[clip.command[frame]];
   one(".caption", stage).textContent = clip.caption + ` at ${clip.times[clip.keyFrame].toFixed(1)} s`;
@@ -142,7 +148,7 @@ function load(pairs) {
   keyTick = ticks((clip) => clip.keyFrame);
   scrubber.max = keyTick + ticks((clip) => clip.times.length - 1 - clip.keyFrame);
   tick = Math.max(keyTick - Math.round(1 / tickSeconds), 0);
-  for (const [, clip] of pairs) [clip.backdrop, ...clip.views].forEach((holder) => whenLoaded(holder, () => show(tick)));
+  for (const [, clip] of pairs) [clip.backdrop, ...clip.views, ...(clip.readouts ?? [])].forEach((holder) => whenLoaded(holder, () => show(tick)));
   show(tick);
 }
 
