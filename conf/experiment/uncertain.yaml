@@ -5,6 +5,6 @@ defaults:
   - override /policy: modular
   - override /suite: shift
 policy:
-  uncertainty: {name: ensemble, members: 3, share: 0.025}
-demonstrations: {hazards: 0.5}
+  uncertainty: {name: ensemble, members: 3, share: 0.03}
+demonstrations: {hazards: 0.7}
 fallback: true

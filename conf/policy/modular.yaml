@@ -18,6 +18,6 @@ policy:
     tasks:  # for a person to read
       segmentation: {name: segmentation, of: front, weight: 0.5, shrink: 4, hidden: 24, share: 0.25}
       depth: {name: depth, of: front, weight: 0.5, shrink: 4, hidden: 12, share: 0.25}
-  head: {name: modular, camera: front, columns: 20, channels: "${policy.encoder.parts.front.channels}", caution: 3.0}
+  head: {name: modular, camera: front, columns: 20, channels: "${policy.encoder.parts.front.channels}", caution: 3.5}
 steps: 6000
-sampling: {batch_size: 64}
+sampling: {batch_size: 64, shift_share: 0.5, shift_metres: 1.0, shift_degrees: 10, new_speed_share: 0.3}

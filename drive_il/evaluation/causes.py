@@ -110,7 +110,7 @@ def _road_users(scene: Scene, seat: int, step: int) -> list[Suspect]:
             if -ahead[at] > abs(left[at])
             else f"to the {side}"
         )
-        change = "without them" if kind in ("pedestrian", "cyclist") else "without it"
+        change = "without them" if kind in ("pedestrian", "cyclist") else f"without that {kind}"
         if away < REACH_M:
             suspects.append(
                 Suspect(f"the {kind} {away:.0f} m {way}", change, tuple(places[at].tolist()), (agent,))

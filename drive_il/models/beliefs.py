@@ -21,9 +21,14 @@ from drive_il.sensors.scan import Scan
 
 BINS, NEAREST_M = 18, 2.5  # of range, evenly spaced on a logarithmic scale
 CANDIDATES = (-8.0, -6.0, -4.5, -3.3, -2.4, -1.6, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 1.9, 2.2, 2.4)  # m/s²
-CAUTIOUS_FROM = (0.3, 2.0)  # m/s. At rest both errors weigh alike, or a doubt would hold the car for good
+AT_REST, MOVING = 0.6, (0.3, 2.0)  # the caution below these m/s, or a doubt would hold the car for good
+DISCOMFORT = 0.25  # so that the harder a needless brake, the more it costs
 REACTION_S, LAST_RESORT = 0.5, 6.0  # and m/s², of the stop that a collision probability allows for
-EXPLAINED_M = 2.5  # someone in the way this near the expert's obstacle is taken for that obstacle
+# For vehicles and for pedestrians: the metres beside the lane's centre that count as in the way, and the
+# softness of that edge; the sideways m/s that mean nothing; and the seconds for which the rest of that speed,
+# and the doubt about it, are expected to last.
+BERTHS = ((1.1, 0.15, 2.0, 2.5, 0.2), (1.8, 0.15, 0.3, 2.5, 1.5))
+EXPLAINED_M = 4.0  # someone in the way this near the expert's obstacle is taken for that obstacle
 
 
 class Percept(NamedTuple):
@@ -73,16 +78,14 @@ def most_likely(percept: Percept, motion: Motion) -> tuple[Percept, Motion]:
 class Decision(nn.Module):
     """An acceleration is safe if the expert's law would allow it behind all that is, or will be, in the way.
 
-    Each m/s² too much costs `caution` times what one too little does. How wide a berth it gives, and how far
-    ahead it expects others to keep their velocity, are learned for vehicles and for pedestrians.
+    Each m/s² too much costs `caution` times what one too little does. It learns to adjust the BERTHS.
     """
 
     def __init__(self, scan: Scan, reach: float, caution: float) -> None:
         super().__init__()
         self.scan, self.caution, self.ratio = scan, caution, math.log(reach / NEAREST_M) / (BINS - 1)
         self.nose = MOUNTED_ON_M / 2 - scan.x
-        # Logarithms of metres of half-width, seconds of foresight and metres of softness.
-        self.berths = nn.Parameter(torch.tensor([[1.1, 0.7, 0.15], [1.6, 2.0, 0.15]]).log())
+        self.adjustment = nn.Parameter(torch.zeros(2, len(BERTHS[0])))  # of the logarithms of BERTHS
 
     def ranges(self, like: torch.Tensor) -> torch.Tensor:
         return NEAREST_M * (self.ratio * torch.arange(BINS, device=like.device)).exp()
@@ -100,7 +103,7 @@ class Decision(nn.Module):
         """(rows, n, 2) points of (rows, 8, 2) paths, at (n,) distances."""
         return path[:, :1] + _legs(distances) @ path.diff(dim=1)
 
-    def threats(self, percept: Percept, motion: Motion) -> Threats:
+    def threats(self, percept: Percept, motion: Motion, learned: bool = True) -> Threats:
         path, (x, y) = percept.path, self.cells(percept.path)
         distances = self.ranges(path) + self.scan.x
         lane = self.along(path, distances)[:, None]
@@ -110,15 +113,12 @@ class Decision(nn.Module):
         dx, dy = x - lane_x, y - lane_y
         left, along = cos * dy - sin * dx, cos * dx + sin * dy
         vx, vy = motion.velocity[..., None].unbind(dim=2)
-        berths = self.berths.exp()
-        width, foresight, softness = (
-            berths[0].lerp(berths[1], percept.pedestrian[..., None])[..., None].unbind(2)
-        )
-        closing = (left.sign() * (sin * vx - cos * vy)).relu()
+        berths = path.new_tensor(BERTHS) * (learned * self.adjustment).exp()
+        berth = berths[0].lerp(berths[1], percept.pedestrian[..., None])[..., None]
+        width, softness, drift, foresight, lasting = berth.unbind(dim=2)
+        closing = (left.sign() * (sin * vx - cos * vy) - drift).relu()
         miss = left.abs() + (along.abs() - 3).relu() - closing * foresight - width
-        variance = (
-            softness.square() + (motion.spread[..., 1:] * foresight).square() + spread[:, None].square()
-        )
+        variance = softness.square() + (motion.spread[..., 1:] * lasting).square() + spread[:, None].square()
         in_the_way = percept.occupancy * torch.sigmoid(-1.7 * miss * variance.rsqrt())  # a normal's tail
         weights = in_the_way.detach() + 1e-9
         speed = (weights * (cos * vx + sin * vy)).sum(dim=2, keepdim=True) / weights.sum(dim=2, keepdim=True)
@@ -150,10 +150,12 @@ class Decision(nn.Module):
         return self._nearer_than(threats, ranges[..., None])[:, :-1, 0].amax(dim=1)
 
     def _slopes(self, unsafe: torch.Tensor, speed: torch.Tensor) -> torch.Tensor:
-        """(rows, CANDIDATES): how the expected cost grows with the acceleration. It never falls."""
-        slow, brisk = CAUTIOUS_FROM
-        caution = 1 + (self.caution - 1) * ((speed[:, None] - slow) / (brisk - slow)).clamp(0, 1)
-        return caution * unsafe - (1 - unsafe)
+        """(rows, CANDIDATES): how the expected cost grows with the acceleration. That never falls."""
+        moving = ((speed[:, None] - MOVING[0]) / (MOVING[1] - MOVING[0])).clamp(0, 1)
+        discomfort = DISCOMFORT * (-speed.new_tensor(CANDIDATES)).relu() ** 1.5
+        return (AT_REST + (self.caution - AT_REST) * moving) * unsafe - (1 + discomfort * moving) * (
+            1 - unsafe
+        )
 
     def act(
         self, percept: Percept, unsafe: torch.Tensor, speed: torch.Tensor, manner: Manner
@@ -182,8 +184,9 @@ class Decision(nn.Module):
         percept = Percept(occupancy, scan[..., 3], nothing, path, 0 * path[..., 0], free_speed)
         motion = Motion(scan[..., 1:3], 0 * scan[..., 1:3])
         obstacle = room + self.nose + STANDOFF_M
-        in_the_way = self.threats(percept, motion).within[:, :-1, -1] > 0.5
-        explained = (in_the_way & (scan[..., 0] < obstacle[:, None] + EXPLAINED_M)).any(dim=1)
+        in_the_way = self.threats(percept, motion, learned=False).within[:, :-1, -1] > 0.5
+        ahead = scan[..., 0] * self.scan.bearings().to(scan.device).cos()
+        explained = (in_the_way & (ahead < obstacle[:, None] + EXPLAINED_M)).any(dim=1)
         held = ~explained & (leader_speed < 0.5) & (free_speed > 0)
         return percept._replace(
             hold=between(self.place_of(obstacle).clamp(min=0), BINS) * held[:, None]

@@ -48,7 +48,7 @@ class ModularHead(nn.Module):
 
     def __init__(
         self, features: int, sensors: Mapping[str, Sensor], camera: str, columns: int, channels: int,
-        hidden: int = 48, reach: float = 40.0, caution: float = 3.0, point_estimates: bool = False,
+        hidden: int = 48, reach: float = 40.0, caution: float = 3.5, point_estimates: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
         require("modular", sensors, "speed")
@@ -72,18 +72,18 @@ class ModularHead(nn.Module):
             dense_layers([hidden + RAYS_PER_COLUMN * (BINS + 2), hidden]),
             nn.Linear(hidden, RAYS_PER_COLUMN * 4),
         )
-        self.whole = dense_layers([features - columns * channels, 128])
+        self.whole = dense_layers([features, 128])
         self.way = Branches(128, [hidden], sum(_WAY))
         self.decision = Decision(Scan(**scan), reach, caution)
 
     def _outputs(self, features: torch.Tensor, observation: Observation) -> _Outputs:
-        columns, whole = features.tensor_split([self.columns * self.channels], dim=1)
+        columns = features[:, : self.columns * self.channels]
         seen = (self.column(columns.unflatten(1, (self.columns, -1))) + self.bearing).relu()
         ranges, pedestrian = self.perception(seen).view(len(seen), -1, BINS + 2).split([BINS + 1, 1], dim=2)
         chances = torch.cat([ranges.softmax(dim=2), pedestrian.sigmoid()], dim=2)
         known = torch.cat([seen, chances.view(*seen.shape[:2], -1)], dim=2)
         velocity, spread = self.prediction(known).view(len(seen), -1, 2, 2).unbind(dim=2)
-        path, path_spread, free_speed, hold = self.way(self.whole(whole), observation["command"]).split(
+        path, path_spread, free_speed, hold = self.way(self.whole(features), observation["command"]).split(
             _WAY, 1
         )
         path_units, units = features.new_tensor(PATH_UNITS_M), features.new_tensor(VELOCITY_UNITS)
@@ -176,7 +176,7 @@ class ModularHead(nn.Module):
         wanted = speed.new_tensor(CANDIDATES) < 3 - 2.5 * (speed / true.free_speed.clamp(min=1))[:, None] ** 4
         return {
             "occupancy": 2 * _cross_entropy(own.ranges, true.occupancy) + 0.3 * (share * kind).sum(),
-            "hold": 0.5 * _cross_entropy(own.hold, true.hold),
+            "hold": _cross_entropy(own.hold, true.hold),
             "lane": ahead.abs().mean() + 2 * _regression(left, percept.path_spread / path_units).mean()
             + (percept.free_speed - true.free_speed).abs().mean() / 2,
             "motion": 0.5 * (share * velocity).sum(),

@@ -75,11 +75,16 @@ class Uncertainty(nn.Module):
             ACTION_SCALE
         )
 
-    def doubts(self, policy: Any, features: torch.Tensor, observation: Observation) -> Doubts:
-        """The variance is the members' mean variance, plus the variance of their actions."""
+    def doubts(
+        self, policy: Any, features: torch.Tensor, observation: Observation, own: torch.Tensor | None = None
+    ) -> Doubts:
+        """The variance is the members' mean variance, plus that of their actions. `own` spares finding it."""
         with self.consulting(policy):
             opinions = self.opinions(policy, features, observation)
-            actions = feasible(torch.stack([head(seen, observation) for head, seen in opinions]))
+            known = [own] if own is not None and isinstance(self, Ensemble) else []
+            actions = feasible(
+                torch.stack(known + [head(seen, observation) for head, seen in opinions[len(known) :]])
+            )
             if self.noise is None:
                 spreads = torch.stack([head.spread(seen, observation) for head, seen in opinions])
                 aleatoric = spreads.square().mean(dim=0).sqrt()
@@ -130,7 +135,7 @@ class Ensemble(Uncertainty):
     """The policy's head, and more that start from other weights. With `whole`, each has its own encoder too."""
 
     def __init__(
-        self, policy: Any, make: Callable[[str], nn.Module], members: int, share: float = 0.025,
+        self, policy: Any, make: Callable[[str], nn.Module], members: int, share: float = 0.03,
         whole: bool = False,
     ) -> None:  # fmt: skip
         super().__init__(policy, share)
@@ -167,7 +172,7 @@ class Dropout(Uncertainty):
     """
 
     def __init__(
-        self, policy: Any, make: Callable[[str], nn.Module], members: int, share: float = 0.025
+        self, policy: Any, make: Callable[[str], nn.Module], members: int, share: float = 0.03
     ) -> None:
         super().__init__(policy, share)
         self.members, self.in_encoder = members, policy.memory is None and bool(_dropping(policy.encoder))

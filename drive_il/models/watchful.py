@@ -36,7 +36,7 @@ class Watchful:
         alarmed, driving = (None, None) if state is None else state.tensor_split([alarm.state_size], dim=1)
         with tapped(policy.encoder) as maps:
             action, features, driving = policy.step(observation, driving if policy.has_state else None, first)
-        doubts = uncertainty.doubts(policy, features, observation)
+        doubts = uncertainty.doubts(policy, features, observation, action)
         if self.plan == "mean":
             action = doubts.actions.mean(dim=0)
         elif self.plan == "worst":

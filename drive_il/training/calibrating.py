@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from drive_il.evaluation.calibration import errors_in, fit_tails
-from drive_il.models.novelty import describe, tapped
+from drive_il.evaluation.calibration import Errors, errors_in, fit_tails
+from drive_il.models.novelty import FITTED_FRAMES, describe, largest_picture, pasted, tapped
 from drive_il.models.policy import Policy
 from drive_il.models.uncertainty import SIGNALS
 from drive_il.models.watchful import Watchful
 from drive_il.progress import progress_bar
+from drive_il.sim.driver import Observation
 from drive_il.sim.play import MakeSimulator, batches, play
 from drive_il.sim.protocol import Episode
 from drive_il.training.batches import BatchSource
@@ -33,13 +34,19 @@ def calibrate(
     episodes: Sequence[Episode],
 ) -> None:
     """On `count` FAMILIAR batches, and then by driving validation episodes."""
-    uncertainty, described, errors, signals = policy.eval().uncertainty, [], [], []
+    uncertainty, errors, signals = policy.eval().uncertainty, list[Errors](), list[torch.Tensor]()
     assert uncertainty is not None
-    for number in range(count):
-        with tapped(policy.encoder) as maps:
-            features, _ = policy.perceive(familiar[number][0], None, policy.window)
-        described.append([part[policy.window - 1 :: policy.window] for part in describe(maps, features)])
-    uncertainty.novelty.fit(described)
+    part, plain, spoilt = largest_picture(policy.encoder), [], []
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        for number in range(count):
+            observation, _ = familiar[number]
+            plain.append(_described(policy, observation))
+            if part and number * FAMILIAR.batch_size < FITTED_FRAMES:
+                spoilt.append(
+                    _described(policy, {**observation, part.reads: pasted(observation[part.reads])})
+                )
+        uncertainty.novelty.fit(plain, spoilt)
     uncertainty.scale.fill_(1)
     with progress_bar("Calibrating", len(episodes), unit="drive") as bar:
         for batch in batches(episodes):
@@ -52,3 +59,9 @@ def calibrate(
     for buffer, values in zip((uncertainty.scale, uncertainty.tails), fit_tails(errors), strict=True):
         buffer.copy_(torch.from_numpy(values))
     uncertainty.alarm.calibrate(signals)
+
+
+def _described(policy: Policy, observation: Observation) -> list[torch.Tensor]:
+    with tapped(policy.encoder) as maps:
+        features, _ = policy.perceive(observation, None, policy.window)
+    return [part[policy.window - 1 :: policy.window] for part in describe(maps, features)]
