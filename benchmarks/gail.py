@@ -49,9 +49,8 @@ def print_drivers(title, learners):
 
 
 def pairs(args):
-    source = f"plugins={Path(__file__).with_name('pairs_source.py')}"
     data = f"data={args.data / 'ngsim/car_following/i80_reextracted_pairs.csv.gz'}"
-    print_drivers("I-80 pairs", {"gail": train(args, "pairs", "experiment=gail_ngsim", source, data)})
+    print_drivers("I-80 pairs", {"gail": train(args, "pairs", "experiment=gail_ngsim", data)})
 
 
 def platoons(args):

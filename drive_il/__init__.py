@@ -10,6 +10,7 @@ _HOMES = {
     "register": "drive_il.registry",
     "load_policy": "drive_il.models.policy",
     "load_reward": "drive_il.models.judge",
+    "calibrate": "drive_il.workflows.api",
     "collect": "drive_il.workflows.api",
     "dashboard": "drive_il.workflows.dashboard",
     "evaluate": "drive_il.workflows.api",

@@ -1,9 +1,10 @@
 """What a stochastic policy lives through when it explores, in any simulator."""
 
 import contextlib
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from drive_il.sim.play import SERVER_FAILURE, MakeSimulator, Supervisor
 from drive_il.sim.protocol import Episode, Simulator
 from drive_il.sim.recorder import Recorder
 from drive_il.sim.rollout import rollout
+from drive_il.sim.teachers import Teacher
 from drive_il.world.referee import Infraction
 
 COLLISIONS = [kind for kind in Infraction if kind.name.startswith("COLLISIONS")]
@@ -72,15 +74,27 @@ def advantages(
     return table[place]
 
 
-def explore(make_simulator: MakeSimulator, policy: Policy, episodes: Sequence[Episode]) -> Experience:
-    """The policy samples its actions, and sees its `training_sensors`."""
+class Guidance(NamedTuple):
+    """A teacher whose actions are noted as the observation's `advice`. The policy's own count by `trust`."""
+
+    teacher: Teacher
+    trust: float
+
+
+def explore(
+    make_simulator: MakeSimulator, policy: Policy, episodes: Sequence[Episode], hold: int = 1,
+    guidance: Guidance | None = None,
+) -> Experience:  # fmt: skip
+    """The policy samples its actions, holds each for `hold` steps, and sees its `training_sensors`."""
     if not isinstance(make_simulator, Supervisor):
-        return _drive(make_simulator(episodes), policy, episodes)
+        return _drive(make_simulator(episodes), _Explorer(policy, guidance), episodes, hold)
     parts: dict[int, Experience] = {}
 
     def play_one(simulator: Simulator, episode: Episode) -> Scene:
         recorder = Recorder(simulator)
-        parts[id(episode)] = _drive(simulator, policy, [episode], recorder)
+        parts[id(episode)] = _drive(
+            simulator, _Explorer(policy, copy.deepcopy(guidance)), [episode], 1, recorder
+        )
         return recorder.scenes([episode])[0]
 
     with contextlib.closing(make_simulator.scenes(episodes, play_one)) as scenes:
@@ -104,13 +118,15 @@ class _Explorer:
 
     control = Control.POLICY
 
-    def __init__(self, policy: Policy) -> None:
-        self.policy, self.sensors = policy, policy.training_sensors
+    def __init__(self, policy: Policy, guidance: Guidance | None) -> None:
+        self.policy, self.sensors, self.guidance = policy, policy.training_sensors, guidance
         self.observations: list[Observation] = []
         self.notes: list[dict[str, torch.Tensor]] = []
 
     def attach(self, simulator: Simulator) -> None:
-        self.seats = simulator.world.seats["active"].nonzero()[:, 0]
+        self.seats, self.labels = simulator.world.seats["active"].nonzero()[:, 0], simulator.labels
+        if self.guidance:
+            self.guidance.teacher.attach(simulator)
 
     def __call__(
         self, observation: Observation, state: State, first: torch.Tensor
@@ -125,6 +141,10 @@ class _Explorer:
         self.notes.append({"drive": drive, "step": torch.full_like(drive, len(self.notes))})
         before = None if state is None else state[:, 1:]
         action, _, after = self.policy.step(observation, before, decide=self._sample)
+        if self.guidance:
+            self.guidance.teacher.label(self.seats[drive], torch.ones_like(first))
+            observation["advice"] = self.labels["action"][self.seats[drive]]
+            action = observation["advice"].lerp(action, self.guidance.trust)
         after = action[:, :0] if after is None else after
         self.notes[-1] |= {"action": action, "memory": torch.zeros_like(after) if before is None else before}
         return action, torch.cat([drive[:, None], after], dim=1)
@@ -132,22 +152,25 @@ class _Explorer:
     def _sample(
         self, features: torch.Tensor, observation: Observation, state: State
     ) -> tuple[torch.Tensor, State]:
-        distribution = self.policy.head.distribution(features, observation)
+        distribution = self.policy.explorer.distribution(features, observation)
         choice = distribution.sample()
         self.notes[-1] |= {"choice": choice, "log_chance": distribution.log_prob(choice)}
-        return self.policy.head.act_on(choice, observation, state)
+        return self.policy.explorer.act_on(choice, observation, state)
 
 
 def _drive(
-    simulator: Simulator, policy: Policy, episodes: Sequence[Episode], recorder: Recorder | None = None
+    simulator: Simulator,
+    explorer: _Explorer,
+    episodes: Sequence[Episode],
+    hold: int,
+    recorder: Recorder | None = None,
 ) -> Experience:
-    explorer = _Explorer(policy)
-    rollout(simulator, explorer, episodes, recorder)
+    rollout(simulator, explorer, episodes, recorder, hold=hold)
     notes, seats = _joined(explorer.notes), explorer.seats.cpu().numpy()
     drive, step = notes.pop("drive"), notes["step"]
     trips, events = simulator.verdicts()
     collision, off_road = (
-        torch.from_numpy(_first_step(trips[seats], events[seats], kinds)).to(step.device)[drive]
+        torch.from_numpy(_first_step(trips[seats], events[seats], kinds) // hold).to(step.device)[drive]
         for kinds in (COLLISIONS, OFF_ROAD)
     )
     notes |= {"collided": step == collision, "off_road": step == off_road}

@@ -1,20 +1,17 @@
 """GAIL (Ho and Ermon, 2016) and its kin: explore, tell that from the demonstrations, and learn to pass."""
 
-import functools
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import pytorch_lightning as pl
 import torch
-from torch import nn
 
-from drive_il.algorithms.experience import Experience, advantages, explore
+from drive_il.algorithms.experience import Experience, explore
+from drive_il.algorithms.exploring import Exploring, built_rewards, step_share
 from drive_il.algorithms.job import Job
 from drive_il.algorithms.rewards import settled
 from drive_il.algorithms.updates import Runs, descend, minibatches
-from drive_il.errors import UserError, unknown
+from drive_il.errors import UserError
 from drive_il.models.discriminators import Moves, scorer
 from drive_il.models.judge import Judge, load_reward
 from drive_il.models.policy import Policy
@@ -24,26 +21,13 @@ from drive_il.progress import tell
 from drive_il.registry import build, register
 from drive_il.report.diagnosis import verdict
 from drive_il.sim.logs.episode import LogEpisode
-from drive_il.sim.protocol import Episode
-from drive_il.training.ranks import average, rank, ranks
+from drive_il.training.ranks import average, rank
 from drive_il.training.witnessed import witnessed
-
-STARTS = ("clone", "scratch")
-SECTIONS = {
-    "judging": ("learning_rate", "steps", "batch_size"),
-    "critic": ("hidden", "learning_rate", "steps"),
-}
-POOL_ITERATIONS = 16  # a round draws its episodes from so many iterations' worth
-WARM_UP_SHARE, NARROWING_SHARE = 0.1, 0.6  # of the iterations
 
 
 @register("algorithm", "gail")
-class Gail(pl.LightningModule):
+class Gail(Exploring):
     """Each of Lightning's steps is one iteration. conf/algorithm/gail.yaml explains the settings."""
-
-    needs_practice = True
-    steps_per_point = 4  # of the curves
-    rate_setting = "algorithm.update.learning_rate"
 
     def __init__(
         self, job: Job, learning_rate: float, weight_decay: float, start: str, iterations: int, drives: int,
@@ -52,18 +36,14 @@ class Gail(pl.LightningModule):
         critic: Mapping[str, Any], update: Mapping[str, Any], rewards: Mapping[str, Any],
         metrics: Mapping[str, Any],
     ) -> None:  # fmt: skip
-        super().__init__()
-        assert job.practice is not None
-        self.automatic_optimization = False
-        self.job, self.practice, self.policy, self.start = job, job.practice, job.policy, start
-        self.drives, self.seconds, self.seats, self.last_noise = drives, seconds, seats, last_noise
-        self.discount, self.smoothing, self.judging, self.fitting = discount, smoothing, judging, critic
+        super().__init__(job, drives, seconds, seats, last_noise, discount, smoothing, critic)
+        self.start, self.judging = start, judging
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(job.seed)
             spec = {"sensors": sensors, "discriminator": discriminator, "discount": discount}
             self.judge = load_reward(job.reward) if job.reward else Judge(spec)
             self.policy.also_observe(self.judge.sensors)
-            self.rewards = _rewards(rewards, self.judge, self.policy)
+            self.rewards = built_rewards(rewards, self.judge.features, self.policy)
             self.critic = scorer(self.judge.features + _styles(self.policy), critic["hidden"])
         self.improve = build("update", update)
         self.metrics = {name: build("metric", spec) for name, spec in metrics.items() if spec}
@@ -72,12 +52,9 @@ class Gail(pl.LightningModule):
         seen = self.policy.training_sensors if self.in_context else self.judge.sensors
         count = judging["steps"] * judging["batch_size"]
         self.examples = self.practice.examples(seen, count, self._window, job.rounds * job.round_steps)
-        self._totals = {"agent_steps": 0, "loop_seconds": 0.0}
 
     @staticmethod
     def check(settings: Mapping[str, Any], policy: Policy) -> None:
-        if settings["start"] not in STARTS:
-            raise unknown("algorithm.start", str(settings["start"]), STARTS)
         seats = settings["seats"]
         if not (isinstance(seats, list) and len(seats) == 2 and all(one in range(1, 1001) for one in seats)):
             raise UserError(
@@ -88,15 +65,11 @@ class Gail(pl.LightningModule):
                 f"GAIL needs a head that can explore, such as turn_rate, gaussian, mixture or discrete, not "
                 f"'{policy.spec['head']['name']}'. Try policy=kuefler."
             )
-        if settings["last_noise"] != 1 and not hasattr(policy.head, "narrow"):
-            raise UserError("Only the head turn_rate can narrow its noise. Set algorithm.last_noise=1.")
-        for section, known in SECTIONS.items():
-            for key in set(settings[section]) - set(known):
-                raise unknown(f"setting of algorithm.{section}", key, known)
+        Exploring.check(settings, policy)
         try:
             judge = Judge(settings)
             policy.also_observe(judge.sensors)
-            _rewards(settings["rewards"], judge, policy)
+            built_rewards(settings["rewards"], judge.features, policy)
             scorer(judge.features, settings["critic"]["hidden"])
         except MALFORMED as error:
             cause = str(error).splitlines()[0]
@@ -105,12 +78,10 @@ class Gail(pl.LightningModule):
             raise UserError(
                 "This discriminator needs the policy's chance of any action, so no discrete head."
             )
-        build("update", settings["update"])
         for spec in filter(None, settings["metrics"].values()):
             build("metric", spec)
 
     def configure_optimizers(self) -> Any:
-        """One optimiser: a step moves only the parameters that have a gradient. The policy's come first."""
         judging = [*self.judge.parameters(), *self.rewards.parameters()]
         groups = [
             {"params": [parameter for parameter in self.policy.parameters() if parameter.requires_grad]},
@@ -140,27 +111,15 @@ class Gail(pl.LightningModule):
             )
 
     def on_train_epoch_start(self) -> None:
-        seats = round(np.linspace(self.seats[0], self.seats[1], max(self.job.rounds, 2))[self.current_epoch])
-        count = self.drives * min(POOL_ITERATIONS, self.job.round_steps)
-        seed = self.job.seed + (1 + self.current_epoch * ranks() + rank() << 32)
-        self._pool = self.practice.starts(seed, count, self.seconds, seats)
-        some = [one for one in self._pool[: len(self._pool) // 3 + 1] if isinstance(one, LogEpisode)]
-        in_platoons = some and seats > 1 and not self.in_context
+        super().on_train_epoch_start()
+        some = [one for one in self.pool[: len(self.pool) // 3 + 1] if isinstance(one, LogEpisode)]
+        in_platoons = some and self.seats_now > 1 and not self.in_context
         self._witnessed = witnessed(some, self.judge.sensors, self.device) if in_platoons else None
 
-    def _episodes(self) -> list[Episode]:
-        order = np.random.default_rng([self.job.seed, 7, self.global_step]).permutation(len(self._pool))
-        seats = np.cumsum([self._pool[index].seats for index in order])
-        return [self._pool[index] for index in order[: np.searchsorted(seats, self.drives / ranks()) + 1]]
-
     def training_step(self, _: Any) -> dict[str, torch.Tensor]:
-        began, done = time.perf_counter(), (self.global_step + 1) / (self.job.rounds * self.job.round_steps)
-        self._optimizer.param_groups[1]["lr"] = self.judging["learning_rate"] * (1.1 - done)
-        if hasattr(self.policy.head, "narrow"):
-            # It is scored without noise. One that relied on noise to move off would then stand for ever.
-            self.policy.head.narrow(self.last_noise ** min(done / NARROWING_SHARE, 1))
-        self.eval()  # dropout and batch statistics would change the policy between exploring and learning
-        experience = explore(self.practice.make_simulator, self.policy, self._episodes())
+        began, done = time.perf_counter(), self.begin_iteration()
+        self.optimizer.param_groups[1]["lr"] = self.judging["learning_rate"] * (1.1 - done)
+        experience = explore(self.practice.make_simulator, self.policy, self.episodes())
         with torch.no_grad():
             own, (shown, shown_speed) = self._own_moves(experience), self._shown_moves()
         accuracy = self._train_judge(experience, own, shown)
@@ -168,27 +127,18 @@ class Gail(pl.LightningModule):
             scores = self._scores(own)
             terms = {name: term(scores, own, experience) for name, term in self.rewards.items()}
             rewards = settled(torch.stack(list(terms.values())).sum(dim=0), experience, self.discount)
-        gains, explained = self._train_critic(experience, own, rewards)
-        kl = self.improve(Runs(self.policy, experience, gains), self._optimizer, _step_share(done))
-        self.optimizers().step()  # type: ignore[union-attr]  # it moves nothing, but Lightning counts it
-        self._totals["agent_steps"] += len(experience) * ranks()
-        self._totals["loop_seconds"] += time.perf_counter() - began
+        state = torch.cat([own.state, experience.observation.get("style", own.state[:, :0])], dim=1)
+        gains, explained = self.train_critic(experience, state, rewards)
         facts = {
             "accuracy": accuracy,
             "reward": scores.mean(),
-            "entropy": -experience.log_chance.mean(),
-            "kl": kl,
+            "kl": self.improve(Runs(self.policy, experience, gains), self.optimizer, step_share(done)),
             "explained_variance": explained,
-            "crash_rate": experience.crashed.sum() / experience.last.sum(),
             "speed_share": experience.observation["speed"].mean() / shown_speed.clamp(min=0.1),
             **{name: values.mean() for name, values in terms.items() if name != "imitation"},
             **{name: metric(experience) for name, metric in self.metrics.items()},
         }
-        return {name: torch.as_tensor(value, device=self.device).float() for name, value in facts.items()}
-
-    @property
-    def _optimizer(self) -> torch.optim.Optimizer:
-        return self.trainer.optimizers[0]
+        return self.end_iteration(began, experience, facts)
 
     def _own_moves(self, experience: Experience) -> Moves:
         moves = self.judge.moves(experience.observation, experience.action)
@@ -238,54 +188,16 @@ class Gail(pl.LightningModule):
             if not self.job.reward:
                 losses.append(self.judge.discriminator.loss(shown.rows(part), own.rows(drawn[part])))
             if losses:
-                descend(self._optimizer, torch.stack(losses).sum(), self._optimizer.param_groups[1]["params"])
+                descend(self.optimizer, torch.stack(losses).sum(), self.optimizer.param_groups[1]["params"])
         return ((shown_scores > middle).float().mean() + (own_scores <= middle).float().mean()) / 2
-
-    def _train_critic(
-        self, experience: Experience, own: Moves, rewards: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Returns the (rows,) advantages, and the share of the returns' variance that it had explained."""
-        state = torch.cat([own.state, experience.observation.get("style", own.state[:, :0])], dim=1)
-        horizon, complete = 1 / (1 - self.discount), experience.complete.nonzero()[:, 0]
-        with torch.no_grad():
-            values = horizon * self.critic(state)[:, 0]
-        gains = advantages(experience, rewards, values, self.discount, self.smoothing)
-        returns = values + gains
-        for part in minibatches(len(complete), self.fitting["steps"], 1, self.device):
-            rows = complete[part]
-            error = self.critic(state.index_select(0, rows))[:, 0] - returns[rows] / horizon
-            descend(self._optimizer, error.square().mean(), self.critic.parameters())
-        return gains, 1 - gains[complete].var(correction=0) / (returns[complete].var(correction=0) + 1e-8)
 
     def tell_of_round(self, points: Sequence[Mapping[str, float]]) -> None:
         if rank() == 0:
             tell(verdict(points))
 
-    def round_facts(self) -> dict[str, float]:
-        """Since the start."""
-        return dict(self._totals)
-
     def on_train_end(self) -> None:
         if rank() == 0:
             self.judge.save(self.practice.reward_folder)
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["totals"] = self._totals
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._totals = checkpoint["totals"]
-
-
-def _step_share(done: float) -> float:
-    """Of the policy's step size. It starts small, while the discriminator and the critic know nothing."""
-    return min((done / WARM_UP_SHARE) ** 2, 1.05 - done)
-
-
-def _rewards(specs: Mapping[str, Any], judge: Judge, policy: Policy) -> nn.ModuleDict:
-    if not any(specs.values()):
-        raise UserError("algorithm.rewards needs at least one term.")
-    make = functools.partial(build, "reward", features=judge.features, policy=policy)
-    return nn.ModuleDict({name: make(spec) for name, spec in sorted(specs.items()) if spec})
 
 
 def _styles(policy: Policy) -> int:

@@ -38,8 +38,12 @@ def minibatches(count: int, parts: int, epochs: int, device: torch.device) -> It
 class Runs:
     """Experience cut into runs of the policy's window, each begun from the memory that it had then."""
 
-    def __init__(self, policy: Policy, experience: Experience, advantages: torch.Tensor) -> None:
-        self.policy, self.experience = policy, experience
+    def __init__(
+        self, policy: Policy, experience: Experience, advantages: torch.Tensor, pull: float = 0.0
+    ) -> None:
+        """`pull` weighs how unlikely the policy makes the experience's `advice`, which `compare` leaves in `astray`."""
+        self.policy, self.experience, self.pull = policy, experience, pull
+        self.astray: torch.Tensor | float = 0.0
         starts = (experience.step % policy.window == 0).nonzero()
         offsets = torch.arange(policy.window, device=starts.device)
         self._rows = (starts + offsets).clamp(max=len(experience) - 1)
@@ -54,9 +58,16 @@ class Runs:
     def compare(self, runs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """For their steps: the log of how much likelier each choice has become, and its advantage."""
         experience, rows, counted = self.experience, self._rows[runs].flatten(), self._counted[runs].flatten()
-        seen = {name: experience.observation[name].index_select(0, rows) for name in self.policy.sensors}
+        seen = {
+            name: experience.observation[name].index_select(0, rows)
+            for name in {"speed", *self.policy.sensors}
+        }
         features, _ = self.policy.perceive(seen, experience.memory[self._rows[runs, 0]], self.policy.window)
-        log_chance = self.policy.head.distribution(features, seen).log_prob(experience.choice[rows])
+        distribution = self.policy.explorer.distribution(features, seen)
+        log_chance = distribution.log_prob(experience.choice[rows])
+        if self.pull:
+            advice = self.policy.explorer.choice_of(experience.observation["advice"][rows], seen)
+            self.astray = -self.pull * (distribution.log_prob(advice) * counted).mean()
         return torch.where(counted, log_chance - experience.log_chance[rows], 0), self._advantages[
             rows
         ] * counted
@@ -94,7 +105,7 @@ class Ppo:
                 break
             ratio = log_ratio.exp()
             gain = torch.minimum(ratio * advantages, ratio.clamp(1 - self.clip, 1 + self.clip) * advantages)
-            descend(optimizer, -gain.mean(), optimizer.param_groups[0]["params"])
+            descend(optimizer, runs.astray - gain.mean(), optimizer.param_groups[0]["params"])
         return kl
 
 

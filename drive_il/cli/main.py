@@ -25,7 +25,7 @@ _COMMANDS = {
     ),
     "evaluate": (
         "score a driver by driving, and write a report",
-        "driver=expert|idm|mpc|reckless|log|constant_velocity|RUN out=DIR [suite=NAME] "
+        "driver=expert|idm|gipps|…|mpc|reckless|log|constant_velocity|RUN out=DIR [suite=NAME] "
         "[towns=DIR | map=FILE.xodr | data=PATH] [routes=FILE.xml] "
         "[traffic=empty|regular|dense] [episodes=N] [seed=N]",
         ("suite", "budget"),
@@ -34,6 +34,11 @@ _COMMANDS = {
         "store the expert's demonstrations",
         "driver=expert|mpc|RUN out=DIR [towns=DIR] [hours=H] [sim=carla policy=NAME] [seed=N]",
         ("policy", "budget"),
+    ),
+    "calibrate": (
+        "fit car-following laws, and the intent to change lanes, to the drivers of any logs",
+        "data=PATH [out=DIR] [models=idm|gipps|newell|ovm|fvdm|acc|cacc|intent]",
+        (),
     ),
 }
 
@@ -63,13 +68,13 @@ def _parser() -> argparse.ArgumentParser:
             help=summary,
             description=summary,
             usage=f"drive-il {name} {usage} [plugins=FILE.py]",
-            epilog=_listing(groups),
+            epilog=_listing(groups) if groups else None,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         command.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
         command.add_argument("--config", action="store_true", help="print every setting, and run nothing")
         command.set_defaults(run=_run_workflow, plugins=[])
-        if name != "collect":
+        if name in ("train", "evaluate"):
             command.add_argument(
                 "-m", "--multirun", action="store_const", dest="run", const=run_sweep,
                 help="run every combination of values such as seed=0,1,2, each in a folder under out",
@@ -88,7 +93,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run_workflow(args: argparse.Namespace) -> None:
-    from drive_il.cli.output import print_scores, print_store
+    from drive_il.cli.output import print_fits, print_scores, print_store
     from drive_il.workflows.compose import compose, describe
     from drive_il.workflows.parts import check_drivers
     from drive_il.workflows.sweep import perform
@@ -99,7 +104,7 @@ def _run_workflow(args: argparse.Namespace) -> None:
     config = compose(args.command, args.overrides)
     check_drivers(config)
     result = perform(args.command, config)
-    print_store(result) if args.command == "collect" else print_scores(result)
+    {"collect": print_store, "calibrate": print_fits}.get(args.command, print_scores)(result)  # type: ignore[operator]
 
 
 def _run_doctor(args: argparse.Namespace) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.table import Table
 
-from drive_il.report import diagnosis, doubts, realism_words, words
+from drive_il.report import diagnosis, doubts, fit_words, realism_words, task_words, words
 
 if TYPE_CHECKING:
     from drive_il.runs.folder import Run
@@ -49,6 +49,9 @@ def print_scores(run: "Run") -> None:
         )
     if "with_fallback" in summary:
         print(words.fallback_sentence(summary["with_fallback"]))
+    if "task" in summary:
+        print()
+        _print_rows(task_words.task_table(summary))
     if "uncertainty" in summary:
         print()
         _print_rows(doubts.uncertainty_table(summary))
@@ -70,7 +73,10 @@ def _print_rows(rows: Sequence[Sequence[str]]) -> None:
     table = Table(*rows[0], box=None, pad_edge=False)
     for row in rows[1:]:
         table.add_row(*row)
-    Console(markup=False, highlight=False, emoji=False).print(table)
+    width = sum(
+        max(map(len, column)) + 2 for column in zip(*rows, strict=True)
+    )  # squeezing would split numbers
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 def _print_learning(curves: dict[str, Any]) -> None:
@@ -115,6 +121,15 @@ def _print_errors(run: "Run") -> None:
     print(f"\n{summary['suite']}\nOpen-loop errors of {summary['driver']} on {extent(summary)}")
     Console(markup=False, highlight=False, emoji=False).print(table)
     print(*summary["notes"], f"Report: {run.report}", sep="\n")
+
+
+def print_fits(run: "Run") -> None:
+    calibration = run.read("calibration")
+    for heading, rows in fit_words.fit_tables(calibration).items():
+        if "parameters" not in heading or "best" in heading:
+            print(f"\n{heading}")
+            _print_rows(rows)
+    print(*calibration["notes"], f"Report: {run.report}", sep="\n")
 
 
 def print_store(store: "SceneStore") -> None:

@@ -14,7 +14,7 @@ from drive_il.progress import tell
 from drive_il.registry import lookup, names
 from drive_il.scene.scene import Scene
 
-ADAPTERS = ("waymo", "lyft", "ngsim", "camera_logs", "maps")
+ADAPTERS = ("pairs", "waymo", "lyft", "ngsim", "camera_logs", "maps")
 NAMED_FILES = 3
 
 

@@ -36,6 +36,7 @@ class Suite:
     fingerprint: str | None = None  # of the files that it was made from, besides maps
     benchmark: Mapping[str, Any] = field(default_factory=dict)  # for the summary, if it follows one
     units: np.ndarray | None = None  # (seats,) what intervals resample, where drives are not independent
+    sections: Mapping[str, Any] = field(default_factory=dict)  # more for the summary
 
 
 def town_episodes(
@@ -119,6 +120,7 @@ def summarise(suite: Suite, store: SceneStore) -> dict[str, Any]:
     return {
         "suite": suite.title,
         **({"benchmark": benchmark} if benchmark else {}),
+        **suite.sections,
         "simulator": store.entries[0].source,
         **scores(list(range(len(trips)))),
         "conditions": {name: scores(group) for name, group in by_condition.items()},

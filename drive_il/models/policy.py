@@ -13,6 +13,7 @@ from drive_il.errors import UserError
 from drive_il.models import (  # noqa: F401  (they register their parts)
     attention,
     chauffeur,
+    controls,
     distributions,
     encoders,
     irl,
@@ -27,6 +28,7 @@ from drive_il.models import (  # noqa: F401  (they register their parts)
     uncertainty,
 )
 from drive_il.models.heads import Label, rows_of
+from drive_il.models.jitter import Jitter
 from drive_il.models.weights import load_weights, save_weights, weights_of
 from drive_il.registry import build
 from drive_il.scene.scene import Control
@@ -83,6 +85,7 @@ class Policy(nn.Module):
             if "uncertainty" in self.spec
             else None
         )
+        self._jitter = Jitter(self.head)
         self.training_sensors = dict(self.sensors)  # with those that only its losses read
         for part in self.modules():
             self.also_observe(getattr(part, "label_sensors", {}))
@@ -97,6 +100,11 @@ class Policy(nn.Module):
     def window(self) -> int:
         """The consecutive steps that make one training sample."""
         return self.memory.window if self.memory else 1
+
+    @property
+    def explorer(self) -> Any:
+        """What gives a `distribution` of choices, and can `act_on` one."""
+        return self.head if hasattr(self.head, "act_on") else self._jitter
 
     @property
     def has_state(self) -> bool:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
-from drive_il.report.diagnosis import NAMES, SHARES, WINNING_ACCURACY, is_adversarial
+from drive_il.report.diagnosis import NAMES, SHARES, WINNING_ACCURACY
 from drive_il.report.pictures import data_uri
 from drive_il.report.words import DRIVER_COLOUR, EXPERT_COLOUR
 
@@ -39,7 +39,7 @@ STYLE: Any = {
 def curves_picture(curves: Mapping[str, Any]) -> str:
     """An SVG data URI of what `curves.json` holds."""
     with matplotlib.rc_context(STYLE):
-        if is_adversarial(curves["training"]):
+        if curves["training"] and "loss" not in curves["training"][0]:
             return svg_uri(_diagnostics(curves))
         figure = Figure(figsize=(11, 3.2), layout="constrained")
         losses, validation = figure.subplots(1, 2, sharex=True)
@@ -66,10 +66,11 @@ def _diagnostics(curves: Mapping[str, Any]) -> Figure:
         axes.set_title(title[:1].upper() + title[1:])
         if name in SHARES:
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-    accuracy, explained = (panels[names.index(name)] for name in ("accuracy", "explained_variance"))
-    accuracy.set_ylim(0.25, 1)
-    accuracy.axhspan(WINNING_ACCURACY, 1, color="#c2188b", alpha=0.12, lw=0)
-    explained.set_ylim(-0.1, 1)
+        if name == "accuracy":
+            axes.set_ylim(0.25, 1)
+            axes.axhspan(WINNING_ACCURACY, 1, color="#c2188b", alpha=0.12, lw=0)
+        if name == "explained_variance":
+            axes.set_ylim(-0.1, 1)
     _draw_validation(panels[-1], curves["validation"], curves["chosen_step"])
     for axes in panels:
         axes.title.set_fontsize(10)

@@ -16,6 +16,7 @@ from drive_il.report.realism import realism_section
 from drive_il.report.reliability import reliability_picture
 from drive_il.report.templating import template_named
 from drive_il.report.views import Views
+from drive_il.report.waves import waves_picture
 from drive_il.runs.folder import Run
 from drive_il.scene.store import SceneStore
 
@@ -45,6 +46,7 @@ def write_report(run: Run, read_out: ReadOut | None = None) -> None:
         realism=realism_section(summary) if "realism" in summary else None,
         reliability=reliability_picture(summary["uncertainty"]) if "uncertainty" in summary else None,
         explanations=explanations,
+        waves=_waves(run, summary, store) if "ring" in summary else None,
         standstill=words.standstill_sentence(summary),
         curves=curves and curves_picture(curves),
         verdict=curves and verdict(curves["training"]),
@@ -58,6 +60,11 @@ def write_report(run: Run, read_out: ReadOut | None = None) -> None:
         views=views,
         player={"clips": clips},
     )
+
+
+def _waves(run: Run, summary: Mapping[str, Any], store: SceneStore) -> str:
+    humans = {"No automated car": SceneStore(run.expert_episodes)[0]} if "expert" in summary else {}
+    return waves_picture({"With the driver": store[0], **humans}, summary["ring"])
 
 
 def write_page(run: Run, name: str, **content: Any) -> None:

@@ -4,7 +4,7 @@ import functools
 
 import jinja2
 
-from drive_il.report import doubts, words
+from drive_il.report import doubts, task_words, words
 from drive_il.scene.drawing import AGENTS, SEAT
 
 
@@ -18,6 +18,12 @@ def template_named(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    shared = {"words": words, "doubts": doubts, "agent_colours": AGENTS, "seat_colour": SEAT}
+    shared = {
+        "words": words,
+        "doubts": doubts,
+        "task_words": task_words,
+        "agent_colours": AGENTS,
+        "seat_colour": SEAT,
+    }
     environment.globals.update(shared)
     return environment.get_template(name)

@@ -20,6 +20,7 @@ _SECTIONS = {
     "run": ("config", "identity"),
     "summary": ("intervals", "infractions", "conditions", "notes"),
     "curves": ("training", "validation"),
+    "calibration": ("laws", "notes"),
     "explanations": ("brakes", "saliency", "notes"),
 }
 
@@ -87,7 +88,7 @@ class Run(ShownInline):
         return (self.path / f"{name}.json").is_file()
 
     def read(self, name: str) -> dict[str, Any]:
-        """`run`, `summary`, `curves` or `explanations`."""
+        """One of `_SECTIONS`."""
         path = self.path / f"{name}.json"
         content = read_versioned(path, FORMAT_VERSION)
         for key in _SECTIONS[name]:

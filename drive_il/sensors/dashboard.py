@@ -69,3 +69,15 @@ class Style:
         looks = world.bodies["look"][world.seats["world"][seats], world.seats["agent"][seats]].long()
         codes = looks % self.shape[0] if self.code is None else torch.full_like(looks, self.code)
         return functional.one_hot(codes, self.shape[0]).float()
+
+
+@register("sensor", "lot")
+class Lot:
+    """A random whole number that is each car's own, by which it can be dealt its ways."""
+
+    shape = ()
+    privileged = False
+
+    def observe(self, world: World, seats: torch.Tensor, augment: bool) -> torch.Tensor:
+        """(seats,) int64."""
+        return world.bodies["look"][world.seats["world"][seats], world.seats["agent"][seats]].long()

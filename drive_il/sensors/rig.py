@@ -13,6 +13,7 @@ from drive_il.sensors import (  # noqa: F401  (they register themselves)
     boxes,
     camera,
     dashboard,
+    flow,
     lane,
     leader,
     neighbours,

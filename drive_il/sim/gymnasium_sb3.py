@@ -36,7 +36,8 @@ class StableBaselinesEnv(VecEnv):
                 "terminal_observation": infos[world]["final_obs"],
                 "TimeLimit.truncated": truncated[world],
             }
-            infos[world] = infos[world]["final_info"] | last
+            advice = {"expert_action": infos[world]["expert_action"]}  # for the observation that is returned
+            infos[world] = infos[world]["final_info"] | last | advice
         return observation, reward.astype(np.float32), ended, infos
 
     def close(self) -> None:

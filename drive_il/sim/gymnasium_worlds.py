@@ -15,6 +15,7 @@ from drive_il.sensors.rig import Rig
 from drive_il.sensors.sensor import Sensor
 from drive_il.sim.driver import SensorSpecs
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
+from drive_il.sim.logs.episode import LogEpisode
 from drive_il.sim.logs.simulator import LogSimulator
 from drive_il.sim.protocol import Episode
 from drive_il.world.dynamics import MAX_ACCELERATION, MAX_BRAKING, MAX_CURVATURE
@@ -41,7 +42,7 @@ PENALTIES = {
 }
 MAX_REPEAT = 100
 _KINDS = [kind.name.lower() for kind in Infraction]
-_FATAL = np.array([kind.startswith("collisions") or kind == "off_road" for kind in _KINDS])
+FATAL = tuple(kind for kind in _KINDS if kind.startswith("collisions") or kind == "off_road")
 _TRUNCATING = int(Ending.TIMED_OUT)  # and the endings after it
 _ABOVE_ZERO = np.array([MAX_ACCELERATION, MAX_CURVATURE], np.float32)
 _BELOW_ZERO = np.array([MAX_BRAKING, MAX_CURVATURE], np.float32)
@@ -65,6 +66,12 @@ class Venue:
 
     make_simulator: Callable[[int], EmbeddedSimulator | LogSimulator]  # of that many worlds
     draw: Callable[[np.random.Generator], Episode]
+
+
+def venue_of(pool: Sequence[Any]) -> Venue:
+    """Each episode is drawn from the pool, which is all of towns or all of logs."""
+    kind = LogSimulator if isinstance(pool[0], LogEpisode) else EmbeddedSimulator
+    return Venue(lambda count: kind(pool, worlds=count), lambda rng: pool[rng.integers(len(pool))])
 
 
 class Outcome(NamedTuple):
@@ -94,17 +101,19 @@ class _Past:
 
 
 class Worlds:
-    """On the CPU. An action is held for `repeat` steps of 0.1 s, or until its episode ends."""
+    """On the CPU. An action is held for `repeat` steps of 0.1 s, or until its episode ends, as it does at an
+    infraction of a kind in `ends_on`."""
 
     def __init__(
         self, venue: Venue, count: int, sensors: SensorSpecs | None = None,
-        penalties: Mapping[str, float] | None = None, repeat: int = 1,
+        penalties: Mapping[str, float] | None = None, repeat: int = 1, ends_on: Sequence[str] = FATAL,
     ) -> None:  # fmt: skip
         if not isinstance(repeat, int) or not 1 <= repeat <= MAX_REPEAT:
             raise UserError(f"repeat must be a whole number from 1 to {MAX_REPEAT}, not {repeat!r}.")
-        for name in set(penalties or ()) - set(_KINDS):
+        for name in {*(penalties or ()), *ends_on} - set(_KINDS):
             raise unknown("infraction", name, _KINDS)
         self.venue, self.count, self.repeat = venue, count, repeat
+        self._fatal = np.isin(_KINDS, ends_on)
         self._penalties = np.array(
             [{**PENALTIES, **(penalties or {})}.get(kind, 0) for kind in _KINDS], float
         )
@@ -138,7 +147,7 @@ class Worlds:
         for _ in range(self.repeat):
             self._simulator.advance()
             self._past.note()
-            fatal = self._counts @ _FATAL > 0
+            fatal = self._counts @ self._fatal > 0
             self._active[fatal] = 0  # the simulator would drive on after a collision
         earned = REWARD_PER_METRE * (self._progress - self._outside) - self._counts @ self._penalties
         reward, self._earned = earned - self._earned, earned
@@ -159,7 +168,7 @@ class Worlds:
     def verdict(self, world: int) -> dict[str, Any]:
         """Of an episode that has just ended."""
         counts = dict(zip(_KINDS, self._counts[world].tolist(), strict=True))
-        causes = [kind for kind, fatal in zip(_KINDS, _FATAL, strict=True) if fatal and counts[kind]]
+        causes = [kind for kind, fatal in zip(_KINDS, self._fatal, strict=True) if fatal and counts[kind]]
         return {
             "ending": causes[0] if causes else Ending(self._ending[world]).name.lower(),
             "progress_m": float(self._progress[world]),

@@ -12,6 +12,7 @@ from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import Control, Tracks
 from drive_il.sim.hazards.script import Script
 from drive_il.sim.itinerary import Itinerary
+from drive_il.sim.layout import Layout
 from drive_il.world.limits import Limits
 from drive_il.world.routes import Route
 from drive_il.world.state import World
@@ -40,15 +41,19 @@ class Episode:
     script: Script | None = None  # a hazard: it sets the first seat's route, and moves the last agents
     itinerary: Itinerary | None = None  # from a route file: the first seat's route, its rules and its weather
     shift: Shift | None = None  # how it differs from training, in a suite about that
+    layout: Layout | None = None  # of a task: its cars, their routes and its limits
 
     @property
     def fixed_route(self) -> Route | None:
         """The first seat's, unless it is drawn at random."""
+        if self.layout:
+            return self.layout.routes[0]
         return self.script.route if self.script else self.itinerary.route if self.itinerary else None
 
     @property
     def limits(self) -> Limits:
-        return self.itinerary.limits if self.itinerary else Limits()
+        given = self.itinerary or self.layout
+        return given.limits if given else Limits()
 
     @property
     def actors(self) -> int:
@@ -66,7 +71,11 @@ class Episode:
     @property
     def group(self) -> str:
         """What it is scored with."""
-        return self.condition if self.script or self.shift else f"{self.road_map.name}, {self.condition}"
+        return (
+            self.condition
+            if self.script or self.shift or self.layout
+            else f"{self.road_map.name}, {self.condition}"
+        )
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -74,7 +83,8 @@ class Episode:
         cause = {"cause": self.agent_id(self.agents - self.actors)} if self.actors else {}
         listed = {"route": self.itinerary.id, "rules": self.itinerary.rules} if self.itinerary else {}
         shift = {"shift": self.shift._asdict()} if self.shift else {}
-        return {"seed": self.seed, "condition": self.condition, **cause, **listed, **shift}
+        rules = {"rules": "task"} if self.layout else {}
+        return {"seed": self.seed, "condition": self.condition, **cause, **listed, **shift, **rules}
 
     def agent_id(self, slot: int) -> str:
         return str(slot)

@@ -19,8 +19,12 @@ def rollout(
     episodes: Sequence[Episode],
     recorder: Recorder | None = None,
     on_ended: Callable[[int], object] = lambda seats: None,
+    hold: int = 1,
 ) -> None:
-    """Play the episodes side by side to their ends. `on_ended` is told how many seats have just finished."""
+    """Play the episodes side by side to their ends. `on_ended` is told how many seats have just finished.
+
+    Without a recorder, each action may be held for `hold` steps.
+    """
     simulator.reset(episodes, driver.control)
     attach(driver, simulator)
     world, rig = simulator.world, Rig(driver.sensors)
@@ -42,11 +46,12 @@ def rollout(
             recorder.note_actions(seats, chosen, getattr(driver, "sharing", None))
             if gauges := getattr(driver, "gauges", None):
                 recorder.note_gauges(seats, gauges)
-        result = simulator.step(actions)
-        past.note()
+        for _ in range(hold):
+            simulator.step(actions)
+            past.note()
         if recorder:
             recorder.note_world(seats)
-        going_on = ~(result.terminated | result.truncated)[seats]
+        going_on = world.seats["active"][seats] > 0
         if not going_on.all():
             on_ended(len(seats) - int(going_on.sum()))
             seats, state = seats[going_on], None if state is None else state[going_on]

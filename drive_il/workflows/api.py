@@ -53,6 +53,13 @@ def collect(*overrides: str, **settings: Any) -> "SceneStore":
     return collect(_config("collect", overrides, settings))
 
 
+def calibrate(*overrides: str, **settings: Any) -> "Run":
+    """`calibrate(data="ngsim", models="idm").read("calibration")`."""
+    from drive_il.workflows.calibrate import calibrate
+
+    return calibrate(_config("calibrate", overrides, settings))
+
+
 def evaluate(
     driver: "AnyDriver",
     *overrides: str,

@@ -52,7 +52,7 @@ def collect(config: CollectConfig) -> SceneStore:
         driver=fingerprint,
         hazards=hazards_digest(config),
     ) as run:
-        return demonstrate(config, teacher, road_maps, run.path, cameras)
+        return demonstrate(config, teacher, road_maps, episodes, run.path, cameras)
 
 
 def _cameras(config: CollectConfig) -> SensorSpecs:
@@ -96,14 +96,15 @@ def hazards_digest(config: Collecting) -> str | None:
 
 
 def demonstrate(
-    config: Collecting, teacher: Teacher, road_maps: Sequence[RoadMap], folder: Path, cameras: SensorSpecs
+    config: Collecting,
+    teacher: Teacher,
+    road_maps: Sequence[RoadMap],
+    episodes: Sequence[Episode],
+    folder: Path,
+    cameras: SensorSpecs,
 ) -> SceneStore:
     """With `cameras`, further episodes make up for those that end early, until the hours are filmed."""
-    rate, episodes, filmed = (
-        config.demonstrations.steering_noise,
-        demonstration_episodes(config, road_maps),
-        0,
-    )
+    rate, filmed = config.demonstrations.steering_noise, 0
     while True:
         store = play_together(
             folder,

@@ -22,7 +22,7 @@ from omegaconf.errors import ConfigKeyError, OmegaConfBaseException
 
 from drive_il.errors import UserError, unknown
 from drive_il.runs.folder import Run
-from drive_il.workflows.config import LIMITS, MAY_BE_NULL, PIXELS, SCHEMAS
+from drive_il.workflows.config import LIMITS, MAY_BE_NULL, PIXELS, SCHEMAS, CalibrateConfig
 from drive_il.workflows.own_presets import check_preset, own_presets
 from drive_il.workflows.parts import check_parts
 
@@ -46,7 +46,7 @@ TEXT_KEYS = (
 )
 _INITS_POLICY = "of_init"
 
-for _command, _schema in SCHEMAS.items():
+for _command, _schema in {**SCHEMAS, "calibrate": CalibrateConfig}.items():
     ConfigStore.instance().store(f"{_command}_schema", _schema)
 
 
@@ -219,7 +219,7 @@ def _check_keys(command: str, overrides: Sequence[str]) -> None:
         key = marked.lstrip("+~")
         # These sections are handed to a registered part, which checks their keys itself.
         added_to_part = marked != key and key.startswith(
-            ("policy.", "distil.policy.", "algorithm.", "sim.", "suite.")
+            ("policy.", "distil.policy.", "algorithm.", "sim.", "suite.", "law.")
         )
         if key not in known and not added_to_part:
             by_last_part = {name.rpartition(".")[2]: name for name in sorted(known, reverse=True)}

@@ -113,6 +113,9 @@ class CollectConfig(Collecting):
 class EvaluateConfig(Testing):
     driver: str = MISSING  # the name of a driver, or a run's folder
     episode: int | None = None  # drive only this one of the suite's episodes, counted from 1
+    law: dict[str, Any] = field(
+        default_factory=dict
+    )  # parameters of a driver that is a law, as +law.headway=1.5
 
 
 @dataclass
@@ -129,6 +132,16 @@ class TrainConfig(Collecting, Testing):
     validation: Validation = field(default_factory=Validation)
 
 
+@dataclass
+class CalibrateConfig:
+    data: str = MISSING  # a download or a store
+    out: str | None = None  # by default under runs/, and named after the data
+    models: Any = None  # a law, intent, or a list of those; by default, all that the data allow
+    seconds: float = 8.0  # that a driver must follow one leader for
+    seed: int = 0
+
+
+# Those that drive, and that `repeat` can run again.
 SCHEMAS = {"collect": CollectConfig, "evaluate": EvaluateConfig, "train": TrainConfig}
 
 LOG_SUITES = ("logs", "realism")
@@ -215,7 +228,13 @@ LIMITS: dict[str, tuple[float, float]] = {
     "policy.monitor.members": (2, 100),
     "policy.uncertainty.members": (2, 100),
     "policy.uncertainty.share": (0, 1),
-    "suite.seconds": (4, 600),
+    "seconds": (2, 600),
+    "suite.cars": (0, 200),
+    "algorithm.hold": (1, 20),
+    "algorithm.actions": (1, 10**7),
+    "algorithm.dropped": (0, 0.9),
+    "algorithm.pull": (0, 1000),
+    "suite.seconds": (4, 3600),
     "budget.rounds": (1, 10**9),
     "budget.hours": (1e-4, 1e9),
     "budget.steps": (1, 10**12),

@@ -2,6 +2,7 @@
 
 from drive_il.datasets.conversion import open_store
 from drive_il.errors import UserError
+from drive_il.evaluation.tasks import TASKS
 from drive_il.models.policy import Policy
 from drive_il.scene.store import SceneStore
 from drive_il.sim.driver import Driver
@@ -14,6 +15,7 @@ from drive_il.workflows.driving import DrivingCourse
 from drive_il.workflows.filmed import FilmedCourse
 from drive_il.workflows.footage import FootageCourse, footage_options
 from drive_il.workflows.setup import in_carla
+from drive_il.workflows.task_course import TaskCourse
 
 
 def choose_pixels(config: TrainConfig, policy: Policy) -> str:
@@ -40,7 +42,8 @@ def choose_pixels(config: TrainConfig, policy: Policy) -> str:
 
 def choose_course(config: TrainConfig, policy: Policy, expert: Driver | None, pixels: str) -> Course:
     if pixels == "rendered":
-        return DrivingCourse(config, policy, expert)
+        in_task = config.suite.get("name") in TASKS and not config.data
+        return (TaskCourse if in_task else DrivingCourse)(config, policy, expert)
     sources = [(config.data, 1.0)] if config.data else []
     sources += [(source.data, source.weight) for source in config.mix]
     if pixels == "recorded":

@@ -15,6 +15,7 @@ from drive_il.evaluation.snapshots import snapshots
 from drive_il.evaluation.suites import Purpose, town_episodes
 from drive_il.models.policy import Policy, load_policy
 from drive_il.runs.folder import Run
+from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import STEP_S
 from drive_il.sim.driver import Driver, SensorSpecs
 from drive_il.sim.play import SERVER_FAILURE
@@ -62,13 +63,13 @@ class DrivingCourse:
         self._demonstrated = data.lessons if data else None
         self.mixed = [Data(source.data, data, self.cameras, sensors) for source in config.mix]
         self.in_towns = data is None or data.in_towns
-        self.road_maps = training_towns(config) if data is None else data.road_maps
+        self.road_maps = self._training_maps() if data is None else data.road_maps
         train_towns = names_by_key(self.road_maps)
         self.learned_in = dict(train_towns)
         for source in filter(None, [data, *self.mixed]):
             self.learned_in |= source.learned_in
         self.shares = share_out(config.sampling.batch_size, [1.0, *(source.weight for source in config.mix)])
-        self.demonstrations = demonstration_episodes(config, self.road_maps) if data is None else []
+        self.demonstrations = self._demonstration_episodes() if data is None else []
         self.notes: list[str] = []
         self.validation = self._validation_episodes(config.validation.episodes, seed=0)
         suite = make_suite(config, TEST_SEED, policy.learned_in | self.learned_in)
@@ -92,6 +93,12 @@ class DrivingCourse:
             "tested_on": self.suite.fingerprint,
             "hazards": hazards_digest(config),
         }
+
+    def _training_maps(self) -> list[RoadMap]:
+        return training_towns(self.config)
+
+    def _demonstration_episodes(self) -> Sequence[Episode]:
+        return demonstration_episodes(self.config, self.road_maps)
 
     def _validation_episodes(self, count: int, seed: int) -> Sequence[Episode]:
         wanted, budget = self.config.validation, self.config.budget
@@ -134,7 +141,14 @@ class DrivingCourse:
 
     def _lessons(self, run: Run) -> list[Lesson]:
         if self._demonstrated is None:
-            store = demonstrate(self.config, self.teacher, self.road_maps, run.demonstrations, self.cameras)
+            store = demonstrate(
+                self.config,
+                self.teacher,
+                self.road_maps,
+                self.demonstrations,
+                run.demonstrations,
+                self.cameras,
+            )
             self._demonstrated = lessons_of(store, self.cameras)
         return self._demonstrated
 

@@ -9,7 +9,7 @@ from drive_il.errors import UserError
 from drive_il.models.policy import Policy, load_policy
 from drive_il.registry import build, names
 from drive_il.sim.driver import Driver
-from drive_il.sim.idm import Idm  # noqa: F401  (it registers itself)
+from drive_il.sim.idm import DRIVERS, Follower, calibrated, is_calibrated
 from drive_il.sim.mpc import MpcTeacher  # noqa: F401  (it registers itself)
 from drive_il.sim.teachers import DriverTeacher, Taught, Teacher
 from drive_il.workflows.config import Common
@@ -18,8 +18,12 @@ from drive_il.workflows.setup import top_speed
 
 
 def load_driver(config: Common, name: str, key: str = "driver") -> Driver:
+    if (law := getattr(config, "law", {}) if key == "driver" else {}) and name not in DRIVERS:
+        raise UserError(f"law.{min(law)}= is for a driver that is one of: {', '.join(DRIVERS)}.")
     if name in names("driver"):
-        return build("driver", {"name": name})
+        return build("driver", {**law, "name": name})
+    if is_calibrated(Path(name)):
+        return calibrated(Path(name), varied=False)
     if name in names("teacher"):
         return Taught(load_teacher(config, key, name)[0])
     return _saved_policy(key, name, {*names("driver"), *names("teacher")})
@@ -50,6 +54,8 @@ def fingerprint(driver: Driver, name: str) -> str:
     """Nothing tells one function from another, so their runs never resume."""
     if isinstance(driver, Policy):
         return driver.fingerprint()
+    if isinstance(driver, Follower) and driver.key:
+        return driver.key
     return name if name in (*names("driver"), *names("teacher")) else uuid.uuid4().hex
 
 

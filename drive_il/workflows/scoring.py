@@ -14,6 +14,7 @@ from drive_il.evaluation.realism_suite import RealismSuite
 from drive_il.evaluation.result_writing import write_results
 from drive_il.evaluation.ride import ride_scores
 from drive_il.evaluation.suites import Suite, summarise
+from drive_il.evaluation.tasks.measures import task_scores
 from drive_il.models.policy import Policy
 from drive_il.report.page import write_report
 from drive_il.runs.folder import Run
@@ -110,6 +111,8 @@ def _baselines(run: Run, config: Testing, driver: Driver, suite: Suite) -> dict[
 def _scores(folder: Path, config: Testing, driver: Driver, suite: Suite, description: str) -> dict[str, Any]:
     store = _drive(folder, config, driver, suite.episodes, description)
     scores = _summarise(suite, store)
+    if suite.episodes[0].layout:
+        scores["task"] = task_scores(store, config.suite["name"], suite.sections.get("ring"))
     if isinstance(suite, LogSuite):
         along, make_simulator = pinned(suite.episodes), simulator_maker(config)
         watched = (scene for batch in batches(along) for scene in play(make_simulator, driver, batch))
@@ -165,7 +168,7 @@ def _drive(
 
 def _caveats(config: Testing, driver: Driver, suite: Suite) -> list[str]:
     learned_in = driver.learned_in if isinstance(driver, Policy) else {}
-    meant_as_new = [one for one in suite.episodes if not one.shift or one.condition == "town"]
+    meant_as_new = [one for one in suite.episodes if one.condition == "town" or not (one.shift or one.layout)]
     seen = [learned_in[key] for key in towns_of(replace(suite, episodes=meant_as_new)) if key in learned_in]
     notes = [f"The policy was trained in {town}, so this is no test of a new town." for town in seen]
     if privileged := Rig(driver.sensors).privileged:

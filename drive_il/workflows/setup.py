@@ -90,7 +90,7 @@ def claim_run(
     elif episodes and not Run(Path(config.out)).report.exists():
         carla_supervisor(config).check(episodes)
     for episode in episodes:
-        if not isinstance(episode, LogEpisode):
+        if not (isinstance(episode, LogEpisode) or episode.layout):
             planner_of(episode.road_map).check_room(episode.seats + episode.vehicles)
     settings = asdict(config)
     if config.repeats:

@@ -10,11 +10,13 @@ from drive_il.errors import UserError, unknown
 from drive_il.evaluation import hazards, shift  # noqa: F401  (they register their suites)
 from drive_il.evaluation.logs import NothingToDriveError, log_suite
 from drive_il.evaluation.realism_suite import realism_suite
-from drive_il.evaluation.suites import Suite
+from drive_il.evaluation.suites import Purpose, Suite
+from drive_il.evaluation.tasks import TASKS
 from drive_il.evaluation.traffic import check_traffic
 from drive_il.models.policy import Policy
 from drive_il.registry import build, register
 from drive_il.scene.index import Entry
+from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import SPLITS
 from drive_il.scene.store import SceneStore
 from drive_il.sim.driver import Driver, Reckless
@@ -23,7 +25,7 @@ from drive_il.workflows.data import open_logs, require_tracks
 from drive_il.workflows.experts import fingerprint, load_driver
 from drive_il.workflows.pixels import refuse_strange_pixels
 from drive_il.workflows.route_files import published_nocrash
-from drive_il.workflows.setup import within_seconds
+from drive_il.workflows.setup import in_carla, within_seconds
 from drive_il.workflows.towns import familiar_towns, testing_towns
 
 OTHERS = ("replay", "react")
@@ -46,6 +48,8 @@ def make_suite(config: Testing, seed: int, learned_in: Mapping[str, str]) -> Sui
         suite = build("suite", config.suite, config=config, **context)
     elif config.routes:
         suite = published_nocrash(config, **context)
+    elif name in TASKS:
+        suite = task_suite(config, Purpose.TEST, towns=lambda: testing_towns(config), **context)
     elif name == "logs":
         suite = build("suite", config.suite, data=config.data, learned_in=learned_in, **context)
     elif name == "realism":
@@ -61,6 +65,16 @@ def make_suite(config: Testing, seed: int, learned_in: Mapping[str, str]) -> Sui
             )
             suite = replace(suite, notes=[*suite.notes, hint])
     return replace(suite, episodes=within_seconds(suite.episodes, config.budget.episode_seconds))
+
+
+def task_suite(
+    config: Testing, purpose: Purpose, seed: int, episodes: int, towns: Callable[[], Sequence[RoadMap]]
+) -> Suite:
+    """Most tasks have tracks of their own, and `towns` is asked only by one that has none."""
+    if in_carla(config):
+        raise UserError(f"suite={config.suite['name']} starts its cars as only the embedded simulator can.")
+    maps = {"road_maps": towns()} if config.suite["name"] == "roundabout" else {}
+    return build("suite", config.suite, episodes=episodes, seed=seed, purpose=purpose, **maps)
 
 
 @register("suite", "logs")

@@ -10,7 +10,7 @@ from drive_il.models.policy import Policy, load_policy
 from drive_il.registry import build, names
 from drive_il.scene.scene import Control
 from drive_il.sim.driver import Driver
-from drive_il.sim.idm import Idm  # noqa: F401  (it registers itself)
+from drive_il.sim.idm import calibrated, is_calibrated
 from drive_il.sim.logs.episode import LogEpisode
 from drive_il.sim.protocol import Episode, Simulator
 from drive_il.sim.traffic.logs import drivable_traffic
@@ -26,7 +26,9 @@ def traffic_maker(config: Common) -> Callable[[Simulator, Sequence[Episode]], Si
 
 def traffic_fingerprint(config: Common) -> str | None:
     driver = _traffic_driver(config)
-    return driver.fingerprint() if isinstance(driver, Policy) else _name(config)
+    return (
+        driver.fingerprint() if isinstance(driver, Policy) else getattr(driver, "key", None) or _name(config)
+    )
 
 
 def traffic_notes(config: Common, episodes: Sequence[Episode]) -> list[str]:
@@ -57,6 +59,8 @@ def _traffic_driver(config: Common) -> Driver | None:
         return driver
     if not Path(name).exists():
         raise UserError(f"traffic_driver={name} is neither a run's folder nor a driver such as idm.")
+    if is_calibrated(Path(name)):
+        return calibrated(Path(name), varied=True)
     policy = load_policy(name)
     if policy.pixels != "rendered" and any(spec["name"] == "camera" for spec in policy.sensors.values()):
         raise UserError(

@@ -84,7 +84,7 @@ def _learn_together(
 
 def _check_algorithm(config: TrainConfig, policy: Policy, course: Course) -> None:
     # They register themselves. Lightning takes seconds to import, which no earlier refusal should wait for.
-    from drive_il.algorithms import bc, dagger, gail  # noqa: F401
+    from drive_il.algorithms import bc, dagger, gail, off_policy, rl  # noqa: F401
 
     check("algorithm", config.algorithm, "job")
     algorithm: Any = lookup("algorithm", config.algorithm["name"])
@@ -131,7 +131,7 @@ def _reused_reward(config: TrainConfig, policy: Policy) -> str | None:
     """Its fingerprint. What it learned from is no longer new to the policy."""
     if not config.reward:
         return None
-    if not _explores(config):
+    if "discriminator" not in config.algorithm:
         raise UserError("reward= is for algorithm=gail to learn from.")
     judge = load_reward(config.reward)
     policy.also_observe(judge.sensors)

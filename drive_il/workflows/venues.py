@@ -5,20 +5,21 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from drive_il.datasets.opendrive import read_opendrive
-from drive_il.errors import UserError
+from drive_il.errors import UserError, unknown
+from drive_il.evaluation.suites import Purpose
+from drive_il.evaluation.tasks import TASKS
 from drive_il.evaluation.traffic import traffic_counts
 from drive_il.scene.roadmap import RoadMap
 from drive_il.scene.scene import STEP_S
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
-from drive_il.sim.gymnasium_worlds import Venue
-from drive_il.sim.logs.simulator import LogSimulator
+from drive_il.sim.gymnasium_worlds import Venue, venue_of
 from drive_il.sim.protocol import Episode
 from drive_il.workflows import suites
+from drive_il.workflows.compose import compose
 from drive_il.workflows.config import LIMITS, Collecting
 from drive_il.workflows.towns import training_towns
 from drive_il.world.weather import weather_names
@@ -65,8 +66,20 @@ def in_logs(
         raise UserError("An environment of logs needs data=PATH: a download, or a store.")
     _check("seconds", seconds, *LIMITS["suite.seconds"])
     _check("episodes", episodes, *LIMITS["episodes"])
-    pool: Any = suites.logs(os.fspath(data), {}, episodes, 0, split, others, seconds).episodes
-    return Venue(lambda count: LogSimulator(pool, worlds=count), lambda rng: pool[rng.integers(len(pool))])
+    return venue_of(suites.logs(os.fspath(data), {}, episodes, 0, split, others, seconds).episodes)
+
+
+def in_task(task: str = "cruise", episodes: int = 500) -> Venue:
+    """Each episode is one of so many for practice, and never one that the suite of that name tests on."""
+    if task not in TASKS:
+        raise unknown("task", str(task), TASKS)
+    _check("episodes", episodes, *LIMITS["episodes"])
+    config = compose("train", [f"suite={task}", "out=."])
+    return venue_of(
+        suites.task_suite(
+            config, Purpose.PRACTICE, 0, episodes, lambda: _generated_towns(None, None)
+        ).episodes
+    )
 
 
 def _towns(folder: str | None, names: tuple[str, ...] | None) -> list[RoadMap]:

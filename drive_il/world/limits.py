@@ -17,6 +17,7 @@ class Limits:
     base_s: float = 5.0  # the time allowed is this,
     seconds_per_metre: float = 0.8  # and this for each metre of the route,
     limit_share: float = 0.0  # and, if set, the time that the progress takes at this share of the speed limit
+    lasts_s: float = 0.0  # if set, a car that is still driving after this long has arrived
     blocked_s: float = 180.0
     lane_margin_m: float = 1.3  # beyond a lane's edge
     stop_zone_m: float = 20.0  # before a stop sign's line, in which the car's middle must come to rest
@@ -46,5 +47,5 @@ class Limits:
         )
         trip["lane_margin"], trip["stop_zone"] = self.lane_margin_m, self.stop_zone_m
         trip["hit_radius"], trip["excuses_standing"] = self.hit_radius_m, self.excuses_standing
-        trip["compares_speed"] = self.compares_speed
+        trip["compares_speed"], trip["lasts"] = self.compares_speed, round(self.lasts_s / STEP_S)
         return trip

@@ -50,6 +50,7 @@ TRIP = record(
     step_limit=i32,
     # From here to `compares_speed`, the benchmark's Limits.
     deadlines=(f32, DEADLINES),
+    lasts=i32,
     blocked_steps=i32,
     lane_margin=f32,
     stop_zone=f32,
@@ -135,7 +136,7 @@ def note(trip: Record, events: Array, body: Record, kind: int) -> None:
 @helper
 def _check_ending(trip: Record, events: Array, body: Record, progress: float, off_route: float) -> None:
     trip.to_goal = math.hypot(trip.goal[0] - body.x, trip.goal[1] - body.y)
-    if trip.to_goal < GOAL_RADIUS_M and progress > trip.route_length - 10:
+    if (trip.to_goal < GOAL_RADIUS_M and progress > trip.route_length - 10) or trip.steps == trip.lasts:
         trip.ending = Ending.ARRIVED
     elif off_route >= 30 or trip.far_off > 0.3 * trip.route_length:
         trip.ending = Ending.DEVIATED

@@ -3,7 +3,6 @@
 import csv
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from scipy.stats import entropy
 
 import drive_il
 from drive_il.cli.output import print_scores
+from drive_il.datasets.pairs import NUMBERS, TEXTS, Pairs
 from drive_il.datasets.splits import Portion, split_scenes
 from drive_il.errors import UserError
 from drive_il.evaluation.conduct import conduct_in
@@ -190,11 +190,7 @@ def test_bad_settings_are_refused(tmp_path, setting, words):
         drive_il.evaluate("idm", "suite=realism", f"suite.{setting}", data=tmp_path, out=tmp_path / "out")
 
 
-def test_pairs_hold_out_late_drivers_and_share_no_vehicle(tmp_path, monkeypatch):
-    monkeypatch.setitem(drive_il.registry._parts, "source", dict(drive_il.registry._parts["source"]))
-    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    from pairs_source import NUMBERS, TEXTS, Pairs
-
+def test_pairs_hold_out_late_drivers_and_share_no_vehicle(tmp_path):
     leaders = {pair: 100 + pair for pair in range(20)} | {19: 0}  # the last pair follows the first follower
     rows = [
         f"{pair},early,{pair},{leader},{pair + step / 10:.1f},{step},10,{step + 20},10,5"

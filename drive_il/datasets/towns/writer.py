@@ -87,7 +87,7 @@ class _Writer:
 
     def _road(self, road: Road) -> Element:
         start, end = Port(road, at_start=True), Port(road, at_start=False)
-        built = xodr.Road(self.ids[road], _plan_view(road.curve), road_lanes(road, self.town.widths))
+        built = xodr.Road(self.ids[road], plan_view(road.curve), road_lanes(road, self.town.widths))
         built.add_predecessor(xodr.ElementType.junction, self.ids[self.junction_at[start]])
         built.add_successor(xodr.ElementType.junction, self.ids[self.junction_at[end]])
         if road.speed_signs:
@@ -99,7 +99,7 @@ class _Writer:
     def _connector(self, way: Connector) -> Element:
         lanes = connector_lanes(way, self.town.widths)
         built = xodr.Road(
-            self.ids[way], _plan_view(way.curve), lanes, road_type=self.ids[self.connectors[way]]
+            self.ids[way], plan_view(way.curve), lanes, road_type=self.ids[self.connectors[way]]
         )
         for add_link, port in ((built.add_predecessor, way.source), (built.add_successor, way.target)):
             contact = xodr.ContactPoint.start if port.at_start else xodr.ContactPoint.end
@@ -116,7 +116,7 @@ class _Writer:
         return element
 
 
-def _plan_view(curve: Curve) -> xodr.PlanView:
+def plan_view(curve: Curve) -> xodr.PlanView:
     view = xodr.PlanView(curve.start.point.real, curve.start.point.imag, cmath.phase(curve.start.direction))
     for length, curvature in curve.pieces:
         view.add_geometry(xodr.Arc(curvature, length) if curvature else xodr.Line(length))

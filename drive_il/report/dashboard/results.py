@@ -102,7 +102,13 @@ class Result:
     def state(self) -> str:
         if self.problems:
             return "damaged"
-        return "finished" if self.scored else "no test" if self.command == "collect" else "unfinished"
+        return (
+            "finished"
+            if self.scored
+            else "no test"
+            if self.command in ("collect", "calibrate")
+            else "unfinished"
+        )
 
     @property
     def progress(self) -> str:

@@ -19,6 +19,7 @@ from drive_il.world.routes import PLACE_EVERY_M, Planner, Route
 from drive_il.world.state import BODY
 
 SEAT_CAR_SIZE = (4.9, 2.1, 1.5)  # CARLA's Lincoln MKZ
+TEXTBOOK_SIZE = (5.0, 1.9, 1.5)
 CAR_SIZES = ((3.7, 1.7, 1.35), (5.0, 2.05, 1.7))  # least and greatest length, width and height
 VAN_SIZES = ((5.0, 2.0, 2.0), (5.5, 2.1, 2.6))
 VAN_SHARE = 0.12
@@ -36,31 +37,23 @@ class Population:
 def populate(episode: Episode, planner: Planner, control: Control, top_speed: float) -> Population:
     """Routes have random numbers of their own, so a seed gives the same ones in any traffic."""
     route_rng, rng = (np.random.default_rng([episode.seed, stream]) for stream in range(2))
-    cars = episode.seats + episode.vehicles
-    planner.check_room(cars)
-    free, places, routes = route_rng.permutation(len(planner.place_lane)), [], []
-    if episode.script:
-        free = free[_off_stage(planner, free, episode.script)]
-    if episode.itinerary:
-        free = free[_clear_of(planner, free, episode.itinerary.route.line[0])]
-    for _ in range(episode.seats - bool(episode.fixed_route)):
-        start, route = planner.random_route(route_rng, free, episode.route_length, episode.route_turns)
-        free = free[free != start]
-        places.append(start)
-        routes.append(route)
-
+    cars, layout = episode.seats + episode.vehicles, episode.layout
     bodies, minds = np.zeros(episode.agents, BODY), np.zeros(episode.agents, MIND)
     bodies["look"], minds["key"] = rng.integers(2**31, size=(2, episode.agents))
     minds["seat"] = minds["previous"] = minds["halted_at"] = minds["starved"] = -1
-    chosen = np.array([*places, *rng.permutation(free)[: episode.vehicles]], int)
-    lanes, distances = planner.place_lane[chosen], planner.place_distance[chosen]
-    if episode.fixed_route:
-        routes.insert(0, episode.fixed_route)
-        leg = episode.fixed_route.legs[0]
-        lanes, distances = np.insert(lanes, 0, leg["lane"]), np.insert(distances, 0, -leg["start"])
+    if layout:
+        lanes, distances, routes = layout.starts["lane"], layout.starts["distance"], list(layout.routes)
+    else:
+        lanes, distances, routes = _draw_starts(episode, planner, route_rng, rng)
     _park_cars(bodies[: len(lanes)], minds[: len(lanes)], planner, lanes, distances, rng)
     for agent, route in enumerate(routes):
         _seat(bodies[agent : agent + 1], minds[agent : agent + 1], route, control, top_speed)
+    if layout:
+        bodies["speed"][:cars], minds["noise"][:cars] = layout.starts["speed"], layout.noise
+        minds["handover"][: episode.seats] = layout.handover
+        if layout.noise:
+            bodies["kind"][:cars] = AgentKind.CAR
+            _set_size(bodies[:cars], np.array([TEXTBOOK_SIZE]))
     walking = slice(cars, cars + episode.pedestrians)
     _scatter_pedestrians(bodies[walking], minds[walking], planner, rng)
     logged = slice(walking.stop, episode.agents - episode.actors)
@@ -77,6 +70,30 @@ def populate(episode: Episode, planner: Planner, control: Control, top_speed: fl
     bodies["cos"], bodies["sin"] = np.cos(bodies["heading"]), np.sin(bodies["heading"])
     bodies["braking"] = bodies["speed"] == 0
     return Population(bodies, minds, routes)
+
+
+def _draw_starts(
+    episode: Episode, planner: Planner, route_rng: np.random.Generator, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, list[Route]]:
+    """(cars,) lanes and distances along them, and the seats' routes."""
+    planner.check_room(episode.seats + episode.vehicles)
+    free, places, routes = route_rng.permutation(len(planner.place_lane)), [], []
+    if episode.script:
+        free = free[_off_stage(planner, free, episode.script)]
+    if episode.itinerary:
+        free = free[_clear_of(planner, free, episode.itinerary.route.line[0])]
+    for _ in range(episode.seats - bool(episode.fixed_route)):
+        start, route = planner.random_route(route_rng, free, episode.route_length, episode.route_turns)
+        free = free[free != start]
+        places.append(start)
+        routes.append(route)
+    chosen = np.array([*places, *rng.permutation(free)[: episode.vehicles]], int)
+    lanes, distances = planner.place_lane[chosen], planner.place_distance[chosen]
+    if episode.fixed_route:
+        routes.insert(0, episode.fixed_route)
+        leg = episode.fixed_route.legs[0]
+        lanes, distances = np.insert(lanes, 0, leg["lane"]), np.insert(distances, 0, -leg["start"])
+    return lanes, distances, routes
 
 
 def _points_at(planner: Planner, lanes: np.ndarray, distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

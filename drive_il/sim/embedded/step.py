@@ -8,6 +8,7 @@ from drive_il.compute.table import Array, Record
 from drive_il.drivers.car import more_pressing, think
 from drive_il.drivers.detours import plan_detour
 from drive_il.drivers.expert import advise, route_command, route_progress
+from drive_il.drivers.following import USUAL_IDM, Situation, intelligent, within_reason
 from drive_il.drivers.laws import idm
 from drive_il.drivers.lookout import look_out
 from drive_il.drivers.mind import draw, extend_path, follow, forget_path, off_path
@@ -123,7 +124,9 @@ def step_world(
 @inline
 def _move_car(body: Record, mind: Record, seats: Seats, grip: float) -> None:
     acceleration, curvature = mind.acceleration, mind.curvature
-    if mind.seat >= 0:
+    if mind.handover > 0:
+        mind.handover -= 1
+    elif mind.seat >= 0:
         acceleration, curvature = seats.actions[mind.seat, 0], seats.actions[mind.seat, 1]
         if seats.trips[mind.seat].pinned:
             body.speed = body.acceleration = acceleration = 0.0
@@ -236,6 +239,13 @@ def _come_back(
         extend_path(mind, roads, no_legs)
 
 
+@helper
+def _by_the_book(body: Record, mind: Record, room: float, leader_speed: float) -> float:
+    bell = 2 * ((draw(mind) + draw(mind) + draw(mind)) / 2**31 - 1.5)  # its variance is 1
+    now = Situation(body.speed, room + mind.standoff, leader_speed, 0.0, 0.0, FAR)
+    return within_reason(intelligent(now, USUAL_IDM) + mind.noise * math.sqrt(STEP_S) * bell)
+
+
 @inline
 def _decide(
     index: Occupancy,
@@ -266,6 +276,8 @@ def _decide(
             seats.labels[mind.seat], roads, legs, bodies, agent, mind, free_speed, obstacle
         )
     mind.acceleration = idm(body.speed, free_speed, mind.headway, obstacle[0], obstacle[1])
+    if mind.noise > 0:
+        mind.acceleration = _by_the_book(body, mind, obstacle[0], obstacle[1])
     if mind.seat >= 0:
         action = seats.labels[mind.seat].action
         action[0], action[1] = mind.acceleration, mind.curvature

@@ -29,7 +29,7 @@ class Log:
     def __init__(self, scene: Scene) -> None:
         assert scene.tracks is not None
         self.scene, self.tracks = replace(scene, road_map=with_open_ends(scene.road_map)), scene.tracks
-        self._drivers = self._find_drivers()
+        self.drivers = self._find_drivers()
         self.motion = motion_of(scene.tracks, scene.smoothing_s)
         self.stints = self._find_stints()
         self.guides: dict[tuple[int, int], Guide] = {}  # those made so far, by first row and steps
@@ -42,7 +42,7 @@ class Log:
             np.hypot(*(rows[axis][first + count - 1] - rows[axis][first] for axis in "xy"))
             >= LEAST_DISTANCE_M
         )
-        return len(np.union1d(agent[moved & self._drivers[agent]], self.stints["agent"]))
+        return len(np.union1d(agent[moved & self.drivers[agent]], self.stints["agent"]))
 
     def rows_of(self, stint: np.void) -> np.ndarray:
         return self.motion.rows[stint["first_row"] : stint["first_row"] + stint["steps"]]
@@ -68,7 +68,7 @@ class Log:
     def _find_stints(self) -> np.ndarray:
         spans, rows = self.motion.spans, self.motion.rows
         span, rank = count_off(spans[:, 2])
-        fit = (rows["sound"] > 0) & self._drivers[spans[span, 0]]
+        fit = (rows["sound"] > 0) & self.drivers[spans[span, 0]]
         first = np.flatnonzero((rank == 0) | (fit != np.roll(fit, 1)))
         steps = np.diff(first, append=len(rows))
         distance = rows["distance"][first + steps - 1] - rows["distance"][first]

@@ -1,9 +1,6 @@
-"""A plug-in source for the table of re-extracted I-80 pairs: a leader and its follower make a scene.
+"""Tables of car following, in metres and seconds at 10 Hz: a leader and its follower make a scene.
 
-    drive-il train experiment=gail_ngsim plugins=benchmarks/pairs_source.py out=runs/pairs \
-      data=../shared/data/ngsim/car_following/i80_reextracted_pairs.csv.gz
-
-All pairs share one straight lane. Only the follower is a driver, since the table lacks the leader's leader.
+All share one straight lane. Only the follower is a driver, since a table lacks the leader's leader.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +14,7 @@ from drive_il.datasets.ngsim.network import Lane, Network
 from drive_il.datasets.ngsim.sites import LANE_WIDTH_M
 from drive_il.datasets.source import Options, Part
 from drive_il.datasets.tables import Block, find_tables, open_table
+from drive_il.errors import UserError
 from drive_il.registry import register
 from drive_il.scene.roadmap import MarkingKind, RoadMap
 from drive_il.scene.scene import SPLITS, STEP_S, AgentKind, Scene, Tracks
@@ -25,6 +23,9 @@ TEXTS = ("pair", "period", "follower_id", "leader_id")
 NUMBERS = (
     "t_s", "follower_front_m", "follower_speed_mps", "leader_front_m", "leader_speed_mps", "leader_length_m",
 )  # fmt: skip
+OF_GAPS = ("event", "t_s", "gap_m", "follower_speed_mps", "leader_speed_mps")
+FORMS, KNOWN = (TEXTS + NUMBERS, OF_GAPS), TEXTS + NUMBERS + OF_GAPS
+LONGEST_M = 100_000.0
 SPLIT_AT = (0.65, 0.8)  # shares of a period's pairs, in their order of entry
 FOLLOWER_LENGTH_M = 4.5  # the table has none; gaps do not depend on it
 TRUCK_LENGTH_M = 7.5
@@ -33,34 +34,56 @@ BEFORE_M, BEYOND_M = 50.0, 500.0  # of road, outside what the pairs cover
 Columns = dict[str, np.ndarray]
 
 
-@register("source", "ngsim_pairs")
+@register("source", "pairs")
 class Pairs:
-    description = "a table of NGSIM's car-following pairs"
+    description = "a table of car-following pairs"
     rank = 0
     has_cameras = False
 
     def find(self, files: Sequence[Path]) -> list[Part]:
-        return find_tables(files, lambda table: all(map(table.has, TEXTS + NUMBERS)), TEXTS + NUMBERS)
+        return find_tables(files, lambda table: any(all(map(table.has, form)) for form in FORMS), KNOWN)
 
     def read(self, part: Part, options: Options) -> Iterator[Scene]:
-        table = open_table(part, TEXTS + NUMBERS)
-        at = {name: column for name in TEXTS + NUMBERS if (column := table.column(name)) is not None}
+        table = open_table(part, KNOWN)
+        form = next(form for form in FORMS if all(map(table.has, form)))
+        at = {name: column for name in form if (column := table.column(name)) is not None}
         block = table.whole(at.values())
-        columns = {name: np.array(block.texts(at[name])) for name in TEXTS}
-        columns |= {name: block.numbers(at[name]) for name in NUMBERS}
-        starts = _starts(block, at, columns)
-        road = _road(columns["follower_front_m"].min() - BEFORE_M, columns["leader_front_m"].max() + BEYOND_M)
+        columns = {
+            name: np.array(block.texts(column), str) if name in (*TEXTS, "event") else block.numbers(column)
+            for name, column in at.items()
+        }
+        starts = _starts(block, at, columns, form[0])
+        columns = _from_gaps(columns, starts) if form is OF_GAPS else columns
+        first_m, last_m = columns["follower_front_m"].min(), columns["leader_front_m"].max()
+        if not 0 < last_m - first_m < LONGEST_M:
+            raise UserError(f"{table}: its leaders must be ahead, and all within {LONGEST_M / 1000:g} km.")
+        road = _road(first_m - BEFORE_M, last_m + BEYOND_M)
         splits = _splits({name: values[starts] for name, values in columns.items()})
         for first, end, split in zip(starts, [*starts[1:], None], splits, strict=True):
             yield _scene({name: values[first:end] for name, values in columns.items()}, road, split)
 
 
-def _starts(block: Block, at: dict[str, int], columns: Columns) -> np.ndarray:
+def _from_gaps(columns: Columns, starts: np.ndarray) -> Columns:
+    """The follower's place comes from its speed. Events count as entering in their order."""
+    event, speed = columns["event"], columns["follower_speed_mps"]
+    number = np.searchsorted(starts, np.arange(len(event)), "right") - 1
+    driven = np.cumsum(np.append(0, speed[1:] + speed[:-1]) * STEP_S / 2)
+    front = driven - driven[starts][number]
+    return columns | {
+        "pair": event, "period": np.full(len(event), "events"), "follower_id": event,
+        "leader_id": np.char.add(event, "_leader"), "t_s": number.astype(float), "follower_front_m": front,
+        "leader_front_m": front + columns["gap_m"] + FOLLOWER_LENGTH_M,
+        "leader_length_m": np.full(len(event), FOLLOWER_LENGTH_M),
+    }  # fmt: skip
+
+
+def _starts(block: Block, at: dict[str, int], columns: Columns, name: str) -> np.ndarray:
     """(pairs,) the first row of each."""
-    begins = np.append(True, columns["pair"][1:] != columns["pair"][:-1])
+    begins = np.append(True, columns[name][1:] != columns[name][:-1])
     in_step = np.abs(np.diff(columns["t_s"], prepend=0) - STEP_S) < 1e-3
     block.require(begins | in_step, at["t_s"], f"is not {STEP_S} s after the row before")
-    block.require(columns["leader_length_m"] > 0, at["leader_length_m"], "is not positive")
+    if "leader_length_m" in at:
+        block.require(columns["leader_length_m"] > 0, at["leader_length_m"], "is not positive")
     return np.flatnonzero(begins)
 
 
@@ -84,7 +107,7 @@ def _road(start: float, end: float) -> RoadMap:
     line, network = np.linspace(start, end, round((end - start) / 10) + 2) + 0j, Network()
     network.add(Lane("1", line, np.full(len(line), LANE_WIDTH_M)))
     network.markings += [(line + side * LANE_WIDTH_M, MarkingKind.SOLID, False) for side in (0.5j, -0.5j)]
-    return network.road_map("i-80_pairs")
+    return network.road_map("one_lane")
 
 
 def _scene(rows: Columns, road: RoadMap, split: str) -> Scene:
@@ -106,4 +129,4 @@ def _scene(rows: Columns, road: RoadMap, split: str) -> Scene:
     period, entry = str(rows["period"][0]), float(rows["t_s"][0])
     info = {"drivers": ids[:1], "exact_split": True, "period": period, "entry_s": entry}
     name = f"{period}_{rows['pair'][0]}"
-    return Scene(name, "ngsim_pairs", steps, road, tracks, info=info, split=split)
+    return Scene(name, "pairs", steps, road, tracks, info=info, split=split)

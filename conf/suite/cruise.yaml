@@ -1,0 +1,4 @@
+# @package _global_
+suite:
+  name: cruise
+episodes: 100

@@ -1,0 +1,4 @@
+# @package _global_
+suite:
+  name: emergency
+episodes: 300

@@ -1,0 +1,4 @@
+# @package _global_
+suite:
+  name: lane_keeping
+episodes: 40

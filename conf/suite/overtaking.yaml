@@ -1,0 +1,4 @@
+# @package _global_
+suite:
+  name: overtaking
+episodes: 100

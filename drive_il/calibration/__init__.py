@@ -1,0 +1,1 @@
+"""Fit models of drivers to logs: car-following laws, and the intent to change lanes."""
