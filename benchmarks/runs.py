@@ -12,11 +12,11 @@ from peers import PEER_ENVIRONMENT
 
 def run_one(out, *arguments):
     """Its summary, with `minutes`. A run that has finished before gives the time that it took then."""
-    timing, start = out.with_suffix(".minutes"), time.perf_counter()
+    timing, start = out.with_name(f"{out.name}.minutes"), time.perf_counter()
     out.parent.mkdir(parents=True, exist_ok=True)
     if not timing.exists():
         command = [sys.executable, "-m", "drive_il.cli", *arguments, "device=cpu", f"out={out}"]
-        with out.with_suffix(".log").open("w") as log:
+        with out.with_name(f"{out.name}.log").open("w") as log:
             subprocess.run(command, env=PEER_ENVIRONMENT, stdout=log, stderr=log, check=True)
         timing.write_text(str((time.perf_counter() - start) / 60))
     return {**json.loads((out / "summary.json").read_text()), "minutes": float(timing.read_text())}

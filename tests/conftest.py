@@ -34,10 +34,18 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def _no_charts(request):
-    """They take longer than most small runs do, so only the tests of pages draw them."""
+    """They and many replays take longer than most small runs do, so only the tests of pages draw them."""
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.parent.name in ("algorithms", "evaluation", "models", "workflows", "tests"):
+        if request.path.parent.name in (
+            "algorithms",
+            "calibration",
+            "evaluation",
+            "models",
+            "workflows",
+            "tests",
+        ):
             patch.setattr("drive_il.report.curves.Figure.savefig", lambda *arguments, **options: None)
+            patch.setattr("drive_il.report.episodes.MAX_FAILURES", 1)
         yield
 
 

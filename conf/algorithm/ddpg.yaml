@@ -4,8 +4,8 @@ defaults:
 name: off_policy  # its settings are as in dqn.yaml
 method: ddpg  # or td3
 start: scratch
-iterations: 40
-actions: 2000
+iterations: 30
+actions: 1500
 drives: 16
 seconds: 60.0
 hold: 1

@@ -4,8 +4,8 @@ defaults:
 name: off_policy
 method: dqn
 start: scratch
-iterations: 40
-actions: 2000  # taken in each iteration
+iterations: 30
+actions: 1500  # taken in each iteration
 drives: 16  # side by side
 seconds: 60.0  # at most, of a drive
 hold: 1  # steps for which an action is held while exploring

@@ -16,7 +16,7 @@ guide: none  # clone: stay near where it started. supervisor: the expert drives 
 pull: 0.03  # towards the guide's actions
 sensors: {}  # for the critic, besides what the policy and the rewards read
 critic: {hidden: [64, 64], learning_rate: 0.003, steps: 48}
-update: {learning_rate: 0.002, epochs: 2, most_kl: 0.05}
+update: {learning_rate: 0.003, epochs: 2, most_kl: 0.05}
 rewards:  # null leaves a term out
   safety: {name: safety, crash: 20, headway: 0}
   progress: {name: progress, weight: 1}

@@ -10,6 +10,7 @@ demonstrations: {steering_noise: 0}
 sampling: {batch_size: 256, shift_share: 0, augment: false, hardest_braking: 8}
 validation: {rounds: 4, episodes: 32}
 algorithm:
+  iterations: 48
   hold: 2
   rewards:
     progress: null

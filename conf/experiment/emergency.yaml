@@ -3,13 +3,13 @@
 defaults: [cruise, override /suite: emergency, _self_]
 policy:
   sensors:
-    vectors: {name: vectors, agents: 1, lane_points: 0, stop_lines: 0}
-  encoder: {sees: [leader, lane]}
+    vectors: {name: vectors, agents: 2, lane_points: 0, stop_lines: 0}
+  encoder: {sees: [leader, lane, beside]}
   head: {steering: nudge, grip: 12}
 demonstrations: {seconds: 16}
 validation: {episodes: 100}
 algorithm:
-  iterations: 120
+  iterations: 80
   drives: 256
   discount: 0.96
   rewards:

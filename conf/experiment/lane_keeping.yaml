@@ -5,9 +5,9 @@ policy:
   sensors:
     route: {name: route, points: 6, spacing: 5.0, behind: 0}
   encoder: {sees: [lane]}
-  head: {pedals: null, steering: wheel}
+  head: {pedals: null, steering: wheel, grip: 7}
 algorithm:
-  iterations: 40
+  iterations: 32
   discount: 0.95
   rewards:
     following: null

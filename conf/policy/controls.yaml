@@ -4,4 +4,4 @@ sensors:
   speed: {name: speed}
   command: {name: command}
 encoder: {name: around, sees: [leader]}
-head: {name: controls, hidden: [64, 64], pedals: [3, 8], steering: lane, grip: 5}
+head: {name: controls, hidden: [64, 64], pedals: [3, 8], steering: lane, grip: 5, noise: 0.4}

@@ -13,6 +13,7 @@ from torch.nn import functional
 from drive_il.errors import UserError
 from drive_il.models.policy import Policy
 from drive_il.scene.scene import Control, Scene
+from drive_il.sensors.rig import Rig
 from drive_il.sim.driver import Observation, State
 from drive_il.sim.play import SERVER_FAILURE, MakeSimulator, Supervisor
 from drive_il.sim.protocol import Episode, Simulator
@@ -20,6 +21,7 @@ from drive_il.sim.recorder import Recorder
 from drive_il.sim.rollout import rollout
 from drive_il.sim.teachers import Teacher
 from drive_il.world.referee import Infraction
+from drive_il.world.state import World
 
 COLLISIONS = [kind for kind in Infraction if kind.name.startswith("COLLISIONS")]
 OFF_ROAD = [Infraction.OFF_ROAD, Infraction.OUTSIDE_ROUTE_LANES, Infraction.ROUTE_DEV]
@@ -120,6 +122,8 @@ class _Explorer:
 
     def __init__(self, policy: Policy, guidance: Guidance | None) -> None:
         self.policy, self.sensors, self.guidance = policy, policy.training_sensors, guidance
+        feedback = {name: policy.sensors[name] for name in getattr(policy.explorer, "feedback", ())}
+        self._feedback = Rig(feedback) if feedback else None
         self.observations: list[Observation] = []
         self.notes: list[dict[str, torch.Tensor]] = []
 
@@ -148,6 +152,14 @@ class _Explorer:
         after = action[:, :0] if after is None else after
         self.notes[-1] |= {"action": action, "memory": torch.zeros_like(after) if before is None else before}
         return action, torch.cat([drive[:, None], after], dim=1)
+
+    def hold(self, world: World, seats: torch.Tensor, action: torch.Tensor) -> torch.Tensor:
+        """A head whose choice is a wish, such as for a lane, goes on steering for it by its `feedback` sensors."""
+        if self._feedback is None or (self.guidance and self.guidance.trust < 1):
+            return action
+        return self.policy.explorer.act_on(
+            self.notes[-1]["choice"], self._feedback.observe(world, seats), None
+        )[0]
 
     def _sample(
         self, features: torch.Tensor, observation: Observation, state: State

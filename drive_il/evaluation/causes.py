@@ -47,17 +47,18 @@ def hard_brakes(scene: Scene, seat: int) -> list[int]:
     return [int(low + commanded[low : first + 1].argmin()) for low, first in zip(since, firsts, strict=True)]
 
 
+def actors_of(scene: Scene) -> dict[str, int]:
+    """The kind of each of a hazard's actors, by its id. They are the last agents of their world."""
+    if scene.tracks is None or "cause" not in scene.info:
+        return {}
+    kinds = zip(scene.tracks.ids, scene.tracks.kind.tolist(), strict=True)
+    return {name: kind for name, kind in kinds if int(name) >= int(scene.info["cause"])}
+
+
 def scripted_causes(scene: Scene) -> set[str]:
     """The ids of a hazard's first actor, and of the actors of its kind that come with it."""
-    tracks, cause = scene.tracks, scene.info.get("cause")
-    if tracks is None or cause not in tracks.ids:
-        return set()
-    kind = tracks.kind[tracks.ids.index(cause)]
-    return {
-        name
-        for name, own in zip(tracks.ids, tracks.kind, strict=True)
-        if int(name) >= int(cause) and own == kind
-    }
+    actors = actors_of(scene)
+    return {name for name, kind in actors.items() if kind == actors.get(scene.info["cause"])}
 
 
 @torch.no_grad()

@@ -19,6 +19,7 @@ from drive_il.sim.driver import Observation, State
 SIGHTS = {"leader": 4, "lane": 3, "beside": 10}  # and the features of each
 STEERINGS = ("lane", "lanes", "nudge", "wheel")
 GENTLE = 0.5  # of a braking choice, up to which it is as fine as accelerating
+UNDECIDED, DECISIVE = 0.25, 10.0  # a choice of lane counts from the first on, and then grows so steeply
 # The speeds, gaps and closing speeds among which a law is asked. They go beyond what logs usually show.
 COLLOCATION = ((0.0, 30.0), (0.5, 100.0), (-6.0, 6.0))
 LAW_RATE = 10.0  # times the network's
@@ -102,7 +103,7 @@ class ControlsHead(nn.Module):
         if levels and (self.controls > 1 or levels < 2):
             raise UserError("The head 'controls' can have 2 or more levels, and then only one control.")
         self.layers = Stack(features, hidden, levels or self.controls, 0.0)
-        self.squashed = squashed
+        self.squashed, self.feedback = squashed, ["neighbours"] * (steering == "lanes")
         self.layers[-1].weight.data *= 0.1  # so that it starts by doing little
         if not levels:
             self.log_noise = nn.Parameter(torch.full((self.controls,), math.log(noise)))
@@ -138,6 +139,8 @@ class ControlsHead(nn.Module):
         around = Around.of(observation["neighbours"])
         choice = (2 * choice[:, None] / (self.levels - 1) - 1 if self.levels else choice).clamp(-1, 1)
         (curvature, left, right), (pedal, wheel) = self._wheel(around), (choice[:, 0], choice[:, -1])
+        if self.steering == "lanes":  # a wish that is only half there would leave the car on the line
+            wheel = wheel.sign() * (DECISIVE * (wheel.abs() - UNDECIDED)).clamp(0, 1)
         if self.steering != "lane":
             curvature = curvature + wheel.relu() * left + (-wheel).relu() * right
         if self.pedals:
@@ -157,7 +160,8 @@ class ControlsHead(nn.Module):
             straight_on, left, right = self._wheel(Around.of(observation["neighbours"]))
             more = action[:, 1] - straight_on
             span = torch.where(more > 0, left, -right)
-            parts.append(more * span / (span.square() + 1e-10))
+            share = more * span / (span.square() + 1e-10)
+            parts.append(share.sign() * (share.abs() > UNDECIDED) if self.steering == "lanes" else share)
         choice = torch.stack(parts, dim=1).clamp(-1, 1)
         return ((choice[:, 0] + 1) / 2 * (self.levels - 1)).round().long() if self.levels else choice
 

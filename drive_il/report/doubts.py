@@ -73,8 +73,10 @@ def ride_sentence(ride: Scores) -> str:
 def explanation_sentences(explanations: Scores) -> list[str]:
     brakes, sentences = explanations["brakes"], []
     if scripted := [brake["scripted"] for brake in brakes if brake["scripted"] is not None]:
+        others = sum(brake["by_actor"] for brake in brakes) - sum(scripted)
         sentences.append(
-            f"Of {len(scripted)} hard brakes in a hazard, {sum(scripted)} were put down to its scripted cause."
+            f"Of {len(scripted)} hard brakes in a hazard, {sum(scripted)} were put down to its scripted cause, "
+            f"and {others} to another of its actors."
         )
     for name, check in explanations["saliency"].items():
         sentences.append(

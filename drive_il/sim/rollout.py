@@ -23,7 +23,7 @@ def rollout(
 ) -> None:
     """Play the episodes side by side to their ends. `on_ended` is told how many seats have just finished.
 
-    Without a recorder, each action may be held for `hold` steps.
+    Without a recorder, a decision may last `hold` steps. The driver's method of that name then gives the actions.
     """
     simulator.reset(episodes, driver.control)
     attach(driver, simulator)
@@ -46,7 +46,9 @@ def rollout(
             recorder.note_actions(seats, chosen, getattr(driver, "sharing", None))
             if gauges := getattr(driver, "gauges", None):
                 recorder.note_gauges(seats, gauges)
-        for _ in range(hold):
+        for held in range(hold):
+            if held:
+                actions[seats] = driver.hold(world, seats, chosen)  # type: ignore[attr-defined]
             simulator.step(actions)
             past.note()
         if recorder:

@@ -12,7 +12,7 @@ from drive_il.compute.device import keep_freed_memory
 from drive_il.errors import UserError, unknown
 from drive_il.evaluation import saliency
 from drive_il.evaluation.blame import share_blame
-from drive_il.evaluation.causes import hard_brakes, scripted_causes, why
+from drive_il.evaluation.causes import actors_of, hard_brakes, scripted_causes, why
 from drive_il.evaluation.recall import Recall
 from drive_il.evaluation.suites import only_episode
 from drive_il.models.modular import ModularHead
@@ -99,7 +99,16 @@ def _brakes(policy: Policy, store: SceneStore, outcomes: Sequence[Outcome]) -> l
             for step, cause in ((step, why(recall, step)) for step in steps if recall):
                 where = {"episode": one.number, "condition": scene.info.get("condition", ""), "step": step}
                 named = cause.agent in scripted if "cause" in scene.info else None
-                brakes.append({**where, "sentence": cause.sentence, "agent": cause.agent, "scripted": named})
+                by_actor = cause.agent in actors_of(scene)
+                brakes.append(
+                    {
+                        **where,
+                        "sentence": cause.sentence,
+                        "agent": cause.agent,
+                        "scripted": named,
+                        "by_actor": by_actor,
+                    }
+                )
             bar.update()
     return brakes
 

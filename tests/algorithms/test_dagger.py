@@ -26,12 +26,6 @@ SMALL = {
 SMOKE = {**SMALL, "budget": "smoke", "episodes": 2}
 
 
-@pytest.fixture(autouse=True)
-def few_replays(monkeypatch):
-    """They take longer than these runs do, and have tests of their own."""
-    monkeypatch.setattr("drive_il.report.episodes.MAX_FAILURES", 1)
-
-
 def rollout_drives(run):
     return [drive for scene in SceneStore(run.rollouts) for drive in scene.drives]
 

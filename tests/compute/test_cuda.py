@@ -13,6 +13,9 @@ from driving import CAMERA, logged, started, town
 from logs import along_x, drive_log, log_scene, seat_first
 
 import drive_il
+from drive_il.calibration.laws import Fitter
+from drive_il.calibration.neighbourhood import neighbours_of
+from drive_il.calibration.pairs import Pairs
 from drive_il.compute.device import CPU
 from drive_il.compute.kernel import Kernel
 from drive_il.drivers.foresight import waypoints_of
@@ -41,7 +44,7 @@ SENSORS = {
     "guided": {"name": "birdseye", "route": True, "past": 2},
     "route_plan": {"name": "route_plan"},
     **{name: {"name": name} for name in ("birdseye", "leader", "vectors", "route", "speed", "command")},
-    **{name: {"name": name} for name in ("lane", "beams", "neighbours")},
+    **{name: {"name": name} for name in ("lane", "beams", "neighbours", "scan")},
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -76,6 +79,8 @@ def test_every_kernel_compiles_for_cuda(monkeypatch):
     log = log_scene(along_x(0, -2, 10))
     drive_log(Expert(), log)
     demonstrate(log)
+    neighbours_of(np.zeros((2, 4)), np.ones(2), np.zeros(2, int))
+    Fitter("idm").errors(Pairs.of([np.ones((2, 5))], ["one"]), np.zeros(5))
     for make, episode in ((EmbeddedSimulator, Episode(town(0), 0, 2)), (LogSimulator, seat_first(log))):
         simulator = WithTraffic(make([episode]), [episode], ConstantVelocity())
         simulator.reset([episode])

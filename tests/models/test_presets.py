@@ -28,6 +28,8 @@ PRIVILEGED = {
     "kuefler",
     "kuefler_lstm",
     "way_mlp",
+    "controls",
+    "physics",
 }
 BRIEF = [
     "device=cpu", "test_towns=Generated0", "weather=train", "traffic=empty", "steps=2", "distil.steps=2",

@@ -16,7 +16,10 @@ from drive_il.sim.protocol import Episode
 from drive_il.world.dynamics import MAX_BRAKING
 
 STAYING = "stays on the kerb"
-STAYING_SHARE = 0.25
+STAYING_SHARE, BESIDE_SHARE = (
+    0.25,
+    0.5,
+)  # the second have a car alongside, so that a swerve is not always right
 TIMES_TO_COLLISION_S, SPEEDS_KMH = (0.6, 3.0), (40, 60)
 BEYOND_M, WAITING_S, ALLOWED_S = 40.0, 2.5, 16
 # The m/s² of braking and to the left that are tried, after a step to react. A swerve turns back halfway.
@@ -62,12 +65,14 @@ def _drawn(rng: np.random.Generator) -> Episode:
             "steps out",
             ALLOWED_S,
         )
-    walker, road_map = (
-        replayed(AgentKind.PEDESTRIAN, (START_M + ahead + places)[None]),
-        staging.straight(300, 2, 60),
+    beside = [START_M + rng.uniform(-4, 4) + 1j * lane_y(0) + speed * time] * (rng.random() < BESIDE_SHARE)
+    kinds = [AgentKind.PEDESTRIAN, AgentKind.CAR][: 1 + len(beside)]
+    others, road_map = (
+        replayed(np.stack([START_M + ahead + places, *beside]), kinds),
+        staging.straight(400, 2, 60),
     )
     return on_track(
-        road_map, rng, 1, speed, ahead + BEYOND_M, within(allowed), log=walker, condition=condition
+        road_map, rng, 1, speed, ahead + BEYOND_M, within(allowed), log=others, condition=condition
     )
 
 

@@ -10,7 +10,7 @@ from drive_il.evaluation.tasks import staging
 from drive_il.evaluation.tasks.staging import START_M, generators, in_turn, lane_y, on_track, replayed, within
 from drive_il.registry import register
 from drive_il.scene.roadmap import RoadMap
-from drive_il.scene.scene import STEP_S, AgentKind
+from drive_il.scene.scene import STEP_S
 
 ROADS = {"dry": "ClearNoon", "wet": "HardRainNoon"}
 FOLLOWED_S, GRACE_S = 40, 5  # it must reach where the leader was after the first, by the second later
@@ -27,7 +27,7 @@ def cruise(episodes: int, seed: int, purpose: Purpose) -> Suite:
         road = in_turn(list(ROADS), index * (purpose == Purpose.TEST))
         speeds = _leader_speeds(rng)
         driven, ahead = np.cumsum(speeds) * STEP_S, START_M + 4.7 + 3 + speeds[0] * rng.uniform(1.0, 2.2)
-        leader = replayed(AgentKind.CAR, (ahead + driven + 1j * lane_y(0))[None])
+        leader = replayed((ahead + driven + 1j * lane_y(0))[None])
         length, limits = ahead - START_M + driven[round(FOLLOWED_S / STEP_S)], within(FOLLOWED_S + GRACE_S)
         made.append(
             on_track(
@@ -77,7 +77,7 @@ def _winding(purpose: Purpose, number: int) -> RoadMap:
     """Its heading stays within a quarter turn of the first, so it never crosses itself."""
     rng, pieces, heading = np.random.default_rng([purpose, number, 10]), [Piece(START_M + 20, 0.0)], 0.0
     while sum(piece.length for piece in pieces) < START_M + WINDING_M + 100:
-        turn, radius = rng.uniform(-1, 1) - heading, np.exp(rng.uniform(np.log(70), np.log(250)))
+        turn, radius = rng.uniform(-1, 1) - heading, np.exp(rng.uniform(np.log(90), np.log(250)))
         length = min(abs(turn) * radius, 90) + 1
         pieces += [Piece(length, np.sign(turn) / radius), Piece(rng.uniform(1, 30), 0.0)]
         heading += np.sign(turn) * length / radius
@@ -91,7 +91,7 @@ def overtaking(episodes: int, seed: int, purpose: Purpose) -> Suite:
     for rng in generators(purpose, seed, episodes):
         lanes = (rng.integers(2) + np.cumsum([0, *(rng.random(6) < 0.75)])) % 2
         ahead = START_M - 20 + np.cumsum(rng.uniform(70, 100, len(lanes)))
-        slow = replayed(AgentKind.CAR, (ahead + 1j * lane_y(lanes))[:, None] + rng.uniform(12, 16) * seconds)
+        slow = replayed((ahead + 1j * lane_y(lanes))[:, None] + rng.uniform(12, 16) * seconds)
         speed, limits = rng.uniform(16, 22), within(PASSING_S)
         made.append(
             on_track(road_map, rng, lanes[0], speed, PASSING_M, limits, log=slow, condition="slow cars")

@@ -20,7 +20,7 @@ QUARTERS = 4
 NOISE = 0.2  # m/s² over a second, as in Flow (Wu et al., 2017)
 LEAST_SPACING_M = 7.0  # from front to front
 FASTEST = 12.0  # m/s: a route is long enough for this
-PRACTICE_S = 150.0
+PRACTICE_S, BLOCKED_S = 150.0, 60.0
 
 
 @register("suite", "ring")
@@ -61,7 +61,7 @@ def ring(
         routes = tuple(
             _laps(road_map, int(lane), int(along), seconds) for lane, along, _ in starts[:automated].tolist()
         )
-        limits = within(seconds + 1, lasts_s=seconds)
+        limits = within(seconds + 1, lasts_s=seconds, blocked_s=BLOCKED_S)
         layout = Layout(starts, routes, limits, round(handover / STEP_S) * testing, NOISE)
         made.append(laid_out(road_map, rng, layout, condition="ring"))
     facts = {

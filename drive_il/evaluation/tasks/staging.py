@@ -41,8 +41,8 @@ def generators(purpose: Purpose, seed: int, count: int) -> Iterator[np.random.Ge
     return (np.random.default_rng([purpose, seed, index, 9]) for index in range(count))
 
 
-def replayed(kind: AgentKind, places: np.ndarray) -> Tracks:
-    """Of those who move through (agents, steps) complex places, and heed no one."""
+def replayed(places: np.ndarray, kinds: Sequence[AgentKind] = ()) -> Tracks:
+    """Of those who move through (agents, steps) complex places, and heed no one. By default they are cars."""
     (count, steps), velocity = places.shape, np.gradient(places, STEP_S, axis=1)
     # One who stands keeps facing the way that they last went.
     last = np.maximum.accumulate(np.where(np.abs(velocity) > 1e-3, np.arange(steps), 0), axis=1)
@@ -51,8 +51,9 @@ def replayed(kind: AgentKind, places: np.ndarray) -> Tracks:
         -1, 5
     )
     agent, step = np.divmod(np.arange(count * steps), steps)
-    sizes = np.tile(SIZES[kind], (count, 1))
-    return Tracks.of_rows(list(map(str, range(count))), np.full(count, kind), sizes, agent, step, states)
+    kinds = kinds or [AgentKind.CAR] * count
+    sizes = np.array([SIZES[kind] for kind in kinds])
+    return Tracks.of_rows(list(map(str, range(count))), np.array(kinds), sizes, agent, step, states)
 
 
 def on_track(
