@@ -68,11 +68,11 @@ class Fitter:
         rng = np.random.default_rng(0)
         guesses, some = self.usual + rng.normal(size=(GUESSES, len(self.usual))), _some(pairs, GUESSING_PAIRS)
         best = np.argsort([self.errors(some, guess).mean() for guess in guesses])[:STARTS]
-        few = _some(pairs, CHOOSING_PAIRS)
-        fits = [
-            self._descend(few, start[None], pull=0, together=True)[0]
-            for start in (self.usual, *guesses[best])
-        ]
+        few, starts = _some(pairs, CHOOSING_PAIRS), [self.usual, *guesses[best]]
+        if self.names[0] == "desired_speed":  # above all speeds driven, it has no gradient to come down by
+            share = (np.log(np.quantile(pairs.rows[:, 2], 0.99) + 0.1) - self._low[0]) / self._range[0]
+            starts[-1] = np.append(logit(np.clip(share, 0.01, 0.99)), self.usual[1:])
+        fits = [self._descend(few, start[None], pull=0, together=True)[0] for start in starts]
         start = min(fits, key=lambda point: self.errors(pairs, point).mean())
         return self._descend(pairs, start[None], pull=0, together=True)[0]
 

@@ -181,7 +181,7 @@ LAWS = {
         _SPEED | _HEADWAY | _JAM
         | {"proportional": (1.0, 0.01, 3.0), "integral": (0.3, 0.001, 1.0), "derivative": (1.5, 0.02, 4.0)},
     ),
-    "follower_stopper": Law(follower_stopper, {"desired_speed": (2.7, 0.5, 70.0), "response": (0.3, 0.1, 3.0)}),
+    "follower_stopper": Law(follower_stopper, {"desired_speed": (2.5, 0.5, 70.0), "response": (0.3, 0.1, 3.0)}),
 }  # fmt: skip
 FITTED = tuple(LAWS)[:7]  # the others are controllers, and no models of people
 USUAL_IDM = tuple(LAWS["idm"].usual.values())

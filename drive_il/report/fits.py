@@ -28,7 +28,7 @@ def _spread_picture(run: Run, law: str) -> str:
             figure.subplots(1, len(fit["drivers"])), fit["drivers"].items(), strict=True
         ):
             low, high = np.quantile(values, [0.01, 0.99]) * [0.98, 1.02]
-            axes.hist(values, 20, (low, high), color=DRIVER_COLOUR, alpha=0.7)
+            axes.hist(values, 20, range=(low, high), color=DRIVER_COLOUR, alpha=0.7)
             axes.axvline(fit["pooled"][name], color=INK, ls=":")
             axes.set(title=name, yticks=[])
             axes.xaxis.set_major_locator(MaxNLocator(3))

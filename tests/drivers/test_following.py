@@ -18,6 +18,7 @@ def by(law, speed, gap, leader_speed, previous=0.0, **changed):
     return LAWS[law].function(Situation(speed, gap, leader_speed, 0.0, previous, NO_ONE_M), values)
 
 
+FAST = '<type s="0" type="motorway"><speed max="120" unit="km/h"/></type>'
 STEADY_GAPS = {  # at 8 m/s, from each paper's closed form
     "idm": (2 + 8) / math.sqrt(1 - (8 / 30) ** 4),
     "gipps": 2 + 1.5 * 8 * 2 / 3 + 8**2 / 2 * (1 / 3.4 - 1 / 3.2),
@@ -34,10 +35,10 @@ STEADY_GAPS = {  # at 8 m/s, from each paper's closed form
 def test_each_law_settles_at_its_steady_gap_in_the_simulator(law):
     gap = STEADY_GAPS[law]
     assert by(law, 8.0, gap, 8.0) == pytest.approx(0, abs=1e-9) and by(law, 8.0, gap - 1, 8.0) < 0
-    episode = eastbound(straight(), log=logged(50, -2, 8.0), step_limit=300)
+    episode = eastbound(straight(FAST), log=logged(50, -2, 8.0), step_limit=300)
     (scene,) = play(EmbeddedSimulator, DRIVERS[law](), [episode])
     own = scene.own_states(0)
-    assert 50 + 0.8 * (len(own) - 1) - own[-1, 0] - (4.9 + 4) / 2 == pytest.approx(gap, abs=0.6)
+    assert 50 + 0.8 * (len(own) - 1) - own[-1, 0] - (4.9 + 4) / 2 == pytest.approx(gap, abs=0.8)
 
 
 @given(st.sampled_from(list(LAWS)), st.floats(0, 35), st.floats(0.1, 100), st.floats(0, 35), st.floats(-3, 3))

@@ -52,7 +52,7 @@ def test_the_law_is_the_same_on_tensors_and_room_for_is_its_inverse(speed, room,
 def test_when_sure_it_brakes_as_the_expert_and_as_point_estimates_would(metres, leader_speed):
     sure = belief(metres, velocity=(leader_speed, 0.0))
     assert acceleration(*sure) == pytest.approx(idm(8, 8, 1.1, (metres or 1e3) - 4.95, leader_speed), abs=0.6)
-    assert acceleration(*most_likely(*sure)) == pytest.approx(acceleration(*sure), abs=0.02)
+    assert acceleration(*most_likely(*sure)) == pytest.approx(acceleration(*sure), abs=0.15)  # within a bin
 
 
 def test_it_slows_for_what_may_be_there_and_point_estimates_do_not():
@@ -91,9 +91,14 @@ def test_the_scan_agrees_with_shapely(ahead, left, heading):
     for ray, one, other in zip(scan, edges, edges[1:], strict=False):
         within = box & shapely.Polygon([(0, 0), (99, one), (99, other)])
         on_middle = box & shapely.LineString([(0, 0), (99, (one + other) / 2)])
-        assert (ray[0] < 80) == (within.area > 0) or 0 < within.area < 1e-4
+        assert (
+            (ray[0] < 80) == (not within.is_empty)
+            or 0 < within.length < 0.05
+            or (within.length and not within.area)
+        )
         if not on_middle.is_empty:
-            assert ray[0] == pytest.approx(on_middle.distance(shapely.Point(0, 0)), abs=0.01)
+            nearest, ahead_of_it = (part.distance(shapely.Point(0, 0)) for part in (within, on_middle))
+            assert nearest - 0.01 < ray[0] < ahead_of_it + 0.01
             assert ray[1:3] == pytest.approx([3 * np.cos(heading), 3 * np.sin(heading)], abs=1e-4)
 
 

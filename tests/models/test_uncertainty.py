@@ -57,7 +57,7 @@ def doubts_at(policy, *speeds):
     ],
 )
 def test_aleatoric_follows_the_noise_and_epistemic_the_lack_of_data(uncertainty, head):
-    doubts = doubts_at(fitted(policy_with(uncertainty, **head)), 2.0, 6.0, 25.0)
+    doubts = doubts_at(fitted(policy_with(uncertainty, **head)), 2.0, 6.0, 11.0)
     (quiet, noisy, _), (known, _, beyond) = doubts.aleatoric[:, 0], doubts.epistemic[:, 0]
     assert quiet < 0.35 and 0.8 < noisy < 1.4 and beyond > 2.5 * known
 
