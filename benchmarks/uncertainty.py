@@ -1,4 +1,4 @@
-"""`experiment=uncertain`, and what its policy does with its doubts. A run has one core, and resumes in `out`."""
+"""`experiment=uncertain`, and what it does with its doubts. A run has one core, and resumes in `out`."""
 
 import argparse
 from pathlib import Path
@@ -34,7 +34,8 @@ def shift(args):
     for kind, own in summary["conditions"].items():
         guarded = summary["with_fallback"]["conditions"][kind]
         print(
-            f"{kind}: completion {own['route_completion']:.1%}; with the fallback {guarded['route_completion']:.1%}"
+            f"{kind}: completion {own['route_completion']:.1%}; with the fallback "
+            f"{guarded['route_completion']:.1%}"
         )
 
 
@@ -63,7 +64,8 @@ def preferences(args):
     for summary in runs.values():
         ride, broken = summary["ride"], sum(summary["infractions"][kind] for kind in RULES)
         felt = (f"{ride[key]:.2f}" for key in ("headway_s", "acceleration", "seconds_per_km"))
-        print_row(ride["preference"], *felt, doubts.collisions_in(summary), broken, ride["envelope"])
+        stepped_in = "{gap} for the gap, {limit} for a limit".format(**ride["envelope"]["interventions"])
+        print_row(ride["preference"], *felt, doubts.collisions_in(summary), broken, stepped_in)
 
 
 def propagation(args):

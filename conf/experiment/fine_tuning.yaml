@@ -15,7 +15,7 @@ algorithm:
   start: clone
   guide: clone
   pull: 0.01
-  iterations: 90
+  iterations: 270
   drives: 48  # and three hazards for each
   seconds: 40
   hold: 3

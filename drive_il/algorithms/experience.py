@@ -154,7 +154,7 @@ class _Explorer:
         return action, torch.cat([drive[:, None], after], dim=1)
 
     def hold(self, world: World, seats: torch.Tensor, action: torch.Tensor) -> torch.Tensor:
-        """A head whose choice is a wish, such as for a lane, goes on steering for it by its `feedback` sensors."""
+        """A head that chooses a lane, say, goes on steering for it by its `feedback` sensors."""
         if self._feedback is None or (self.guidance and self.guidance.trust < 1):
             return action
         return self.policy.explorer.act_on(

@@ -1,4 +1,4 @@
-"""What GAIL and reinforcement learning share: episodes to explore in, a critic, and the count of their work."""
+"""What GAIL and reinforcement learning share: episodes to explore in, a critic, and a count of work."""
 
 import functools
 import time

@@ -1,4 +1,4 @@
-"""DQN, DDPG and TD3 from Stable-Baselines3. They train a twin of the policy's head, which is copied into it."""
+"""DQN, DDPG and TD3 from Stable-Baselines3. They train a twin of the policy's head, then copied in."""
 
 import time
 from collections.abc import Mapping
@@ -67,9 +67,8 @@ class OffPolicy(pl.LightningModule):
         built_rewards(settings["rewards"], 0, policy)
 
     def configure_optimizers(self) -> Any:
-        return torch.optim.SGD(
-            self.policy.parameters(), 0
-        )  # it moves nothing, but Lightning counts its steps
+        # It moves nothing, but Lightning counts its steps.
+        return torch.optim.SGD(self.policy.parameters(), 0)
 
     def on_train_epoch_start(self) -> None:
         from drive_il.algorithms.sb3 import Learner, task_environment

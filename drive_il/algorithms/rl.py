@@ -35,9 +35,9 @@ class Reinforcement(Exploring):
 
     def __init__(
         self, job: Job, learning_rate: float, weight_decay: float, start: str, iterations: int, drives: int,
-        seconds: float, seats: int, hold: int, last_noise: float, discount: float, smoothing: float, guide: str,
-        pull: float, sensors: Mapping[str, Any], critic: Mapping[str, Any], update: Mapping[str, Any],
-        rewards: Mapping[str, Any],
+        seconds: float, seats: int, hold: int, last_noise: float, discount: float, smoothing: float,
+        guide: str, pull: float, sensors: Mapping[str, Any], critic: Mapping[str, Any],
+        update: Mapping[str, Any], rewards: Mapping[str, Any],
     ) -> None:  # fmt: skip
         super().__init__(job, drives, seconds, (seats, seats), last_noise, discount, smoothing, critic)
         self.start, self.hold, self.guide, self.pull = start, hold, guide, pull

@@ -1,4 +1,4 @@
-"""What Stable-Baselines3 lacks: our policies' eyes, hands and rewards; pre-training; and a filtered replay."""
+"""What Stable-Baselines3 lacks: our policies' eyes, hands and rewards; pre-training; a filtered replay."""
 
 import collections
 import copy
@@ -26,10 +26,8 @@ from drive_il.sim.gymnasium_worlds import to_shares, to_units, venue_of
 from drive_il.sim.protocol import Episode
 
 CRASHES = [kind.name.lower() for kind in (*COLLISIONS, *OFF_ROAD)]
-MARGIN, STRAYING = (
-    0.8,
-    0.2,
-)  # of the expert's action over all others (Hester et al., 2018); and its random share
+# Of the expert's action over all others (Hester et al., 2018); and its random share.
+MARGIN, STRAYING = (0.8, 0.2)
 RECENT_EPISODES = 100
 _BUFFERS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 
@@ -71,7 +69,7 @@ class AsPolicy(VecEnvWrapper):
         crashed = torch.tensor([info.get("ending") in CRASHES for info in infos])
         nothing = torch.zeros(len(infos))
         step = Experience(self._seen, nothing, nothing, nothing, self._action, nothing, crashed, crashed)
-        reward = sum(term(nothing, None, step) for term in self.rewards.values()).numpy()
+        reward = sum((term(nothing, None, step) for term in self.rewards.values()), nothing).numpy()
         for world in np.flatnonzero(
             ended
         ):  # the road goes on beyond the goal, so that is no more final than a time limit
@@ -93,13 +91,13 @@ def task_environment(
 ) -> AsPolicy:
     if any(episode.seats != 1 for episode in pool):
         raise UserError("Stable-Baselines3 drives one car in each world, and these episodes have several.")
-    options = {"sensors": policy.training_sensors, "repeat": hold, "ends_on": CRASHES}
+    options: dict[str, Any] = {"sensors": policy.training_sensors, "repeat": hold, "ends_on": CRASHES}
     worlds = DrivingVectorEnv(venue_of(pool), count, autoreset_mode="SameStep", **options)
     return AsPolicy(StableBaselinesEnv(worlds), policy, rewards)
 
 
 class FilteredReplay(ReplayBuffer):
-    """An episode enters when it ends, unless its return is among the worst `dropped` share (Xia et al., 2016)."""
+    """An episode enters as it ends, unless its return is in the worst `dropped` share (Xia et al., 2016)."""
 
     def __init__(self, *arguments: Any, n_envs: int, dropped: float, **options: Any) -> None:
         super().__init__(*arguments, n_envs=1, **options)
@@ -172,7 +170,7 @@ class Learner:
         return {"reward": float(np.mean(environment.earned)), "crash_rate": crash_rate}
 
     def pretrain(self, actions: int, steps: int) -> None:
-        """Fit DQN to so many of the expert's actions, by the TD error and a margin. They stay in its replay."""
+        """Fit DQN to the expert's actions, by the TD error and a margin. They stay in its replay."""
         model, environment, shown = self.model, self.model.get_env(), []
         features = environment.reset()
         for _ in range(-(-actions // environment.num_envs)):

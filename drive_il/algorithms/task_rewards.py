@@ -1,4 +1,6 @@
-"""Terms of a reward that is written down. Each is for one step, and reads the sensor `neighbours` or `flow`."""
+"""Terms of a written reward. Each is for one step, and reads the sensor `neighbours` or `flow`."""
+
+from typing import Any
 
 import torch
 from torch import nn
@@ -23,7 +25,7 @@ class Term(nn.Module):
 
     def forward(self, scores: torch.Tensor, moves: Moves, experience: Experience) -> torch.Tensor:
         """(rows,) rewards."""
-        seen = experience.observation[self.sensor]
+        seen: Any = experience.observation[self.sensor]
         return self.weight * self.earned(Around.of(seen) if self.sensor == "neighbours" else seen, experience)
 
     def earned(self, around: Around, experience: Experience) -> torch.Tensor:
@@ -45,7 +47,7 @@ class Progress(Term):
 
 @register("reward", "safety")
 class Safety(Term):
-    """-`crash` for a collision or leaving the lanes, and up to -1 as the time gap falls from `headway` s to 0."""
+    """-`crash` for a collision or leaving the lanes; up to -1 as the time gap falls from `headway` s to 0."""
 
     def __init__(
         self, features: int, policy: Policy, weight: float = 1.0, crash: float = 20.0, headway: float = 0.0

@@ -41,7 +41,7 @@ class Runs:
     def __init__(
         self, policy: Policy, experience: Experience, advantages: torch.Tensor, pull: float = 0.0
     ) -> None:
-        """`pull` weighs how unlikely the policy makes the experience's `advice`, which `compare` leaves in `astray`."""
+        """`pull` weighs how unlikely the experience's `advice` is, which `compare` leaves in `astray`."""
         self.policy, self.experience, self.pull = policy, experience, pull
         self.astray: torch.Tensor | float = 0.0
         starts = (experience.step % policy.window == 0).nonzero()

@@ -57,7 +57,7 @@ def tracks_in(scene: Scene) -> list[tuple[int, Track]]:
 
 
 def _track(offset: np.ndarray, places: np.ndarray, around: np.ndarray) -> Track:
-    """The offset from the nearest lane's centre jumps where it crosses. Only a change that it completes counts."""
+    """The offset from the nearest lane's centre jumps where it crosses. Only a completed change counts."""
     jump = np.diff(offset, prepend=offset[0])
     jump *= np.abs(jump) > LANE_STEP_M
     across, lane, first = offset - np.cumsum(jump), -np.cumsum(np.sign(jump)), LAGS[-1]
@@ -139,7 +139,7 @@ def intent_scores(model: Intent, test: Sequence[Track]) -> dict[str, Any]:
 
 
 def _scores(guesses: Sequence[np.ndarray], tracks: Sequence[Track]) -> dict[str, float | None]:
-    """An alarm is a run of one class. A change's lead is how long before it the alarm was on without a break."""
+    """An alarm is a run of one class. A change's lead is how long the alarm had been on without a break."""
     leads, false_alarms = [], 0
     for guess, track in zip(guesses, tracks, strict=True):
         firsts = np.flatnonzero(np.diff(guess, prepend=-1))

@@ -19,15 +19,8 @@ from drive_il.scene.scene import STEP_S
 NUDGE, LONGEST_STEP, FURTHEST = 1e-3, 1.5, 7.0  # of a point
 STEPS, SETTLED = 30, 1e-4  # a fit ends when a step gains less than this share of its loss
 STARTS, GUESSES, GUESSING_PAIRS = 2, 48, 40  # the best of so many guesses, on so many pairs, are fitted too
-PULLS = (
-    1e-4,
-    0.03,
-    0.3,
-    1.0,
-    3.0,
-    10.0,
-    30.0,
-)  # m² of squared error for each squared unit from the pooled fit
+# m² of squared error for each squared unit from the pooled fit.
+PULLS = (1e-4, 0.03, 0.3, 1.0, 3.0, 10.0, 30.0)
 CHOOSING_PAIRS = 200
 LEAST_ERROR_M = 0.01
 

@@ -10,13 +10,8 @@ from drive_il.scene.geometry import count_off
 from drive_il.scene.scene import STEP_S, AgentKind
 from drive_il.sim.logs.log import LEAST_DISTANCE_M, Log
 
-COLUMNS = (
-    "gap",
-    "place",
-    "speed",
-    "leader_speed",
-    "leader_acceleration",
-)  # m along the follower's track; m/s
+# m along the follower's track; m/s.
+COLUMNS = ("gap", "place", "speed", "leader_speed", "leader_acceleration")
 FURTHEST_M = 60.0  # a leader who is further off for most of the time leads no one
 
 
@@ -49,7 +44,7 @@ class Pairs:
 
 
 def drives_in(log: Log, least_seconds: float) -> list[tuple[int, np.ndarray]]:
-    """Each follower's agent, and the (steps, COLUMNS) of a drive behind one leader, whom it never overlaps."""
+    """Each follower's agent, and the (steps, COLUMNS) of a drive behind one leader, never overlapped."""
     rows, spans, tracks = log.motion.rows, log.motion.spans, log.tracks
     span, rank = count_off(spans[:, 2])
     agent, poses = spans[span, 0], np.stack([rows[name] for name in ("x", "y", "z", "heading")], axis=1)

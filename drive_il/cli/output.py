@@ -73,9 +73,8 @@ def _print_rows(rows: Sequence[Sequence[str]]) -> None:
     table = Table(*rows[0], box=None, pad_edge=False)
     for row in rows[1:]:
         table.add_row(*row)
-    width = sum(
-        max(map(len, column)) + 2 for column in zip(*rows, strict=True)
-    )  # squeezing would split numbers
+    # Squeezing would split numbers.
+    width = sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True))
     Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 

@@ -13,7 +13,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
 
 def keep_freed_memory() -> None:
-    """glibc hands a large tensor's pages back when it is freed. Faulting them in again is a quarter of a step."""
+    """glibc hands back a freed tensor's pages. Faulting them in again is a quarter of a training step."""
     if platform.libc_ver()[0] == "glibc":
         for option, size in ((_M_MMAP_THRESHOLD, 32 << 20), (_M_TRIM_THRESHOLD, 256 << 20)):
             ctypes.CDLL(None).mallopt(option, size)

@@ -57,7 +57,7 @@ def gipps(now: Situation, values: Values) -> Value:
 
 @helper
 def newell(now: Situation, values: Values) -> Value:
-    """Newell (2002): the steady acceleration that takes it, in a delay, to a jam gap behind the leader's place."""
+    """Newell (2002): the steady acceleration that takes it, in a delay, to a jam gap behind the leader."""
     desired_speed, delay, jam_gap = values[0], values[1], values[2]
     return 2 * (lesser(lesser(now.limit, desired_speed), (now.gap - jam_gap) / delay) - now.speed) / delay
 
@@ -123,7 +123,7 @@ def cooperative_cruise(now: Situation, values: Values) -> Value:
 
 @helper
 def pid(now: Situation, values: Values) -> Value:
-    """A PID controller of the gap's error, in the form that changes its last command and so cannot wind up."""
+    """A PID controller of the gap's error, which changes its last command and so cannot wind up."""
     desired_speed, headway, jam_gap = values[0], values[1], values[2]
     error, rate = (
         now.gap - jam_gap - headway * now.speed,
@@ -160,7 +160,9 @@ _OVM = {
     "steepness": (0.13, 0.005, 1.0), "shift": (1.57, 0.01, 6.0),
 }  # fmt: skip
 LAWS = {
-    "idm": Law(intelligent, _SPEED | _HEADWAY | {"acceleration": (1.0, 0.1, 6.0), "braking": (1.5, 0.1, 6.0)} | _JAM),
+    "idm": Law(
+        intelligent, _SPEED | _HEADWAY | {"acceleration": (1.0, 0.1, 6.0), "braking": (1.5, 0.1, 6.0)} | _JAM
+    ),
     "gipps": Law(
         gipps,
         _SPEED | {"reaction": (2 / 3, 0.2, 3.0), "acceleration": (1.7, 0.1, 6.0), "braking": (3.4, 0.3, 9.0)}
@@ -168,20 +170,26 @@ LAWS = {
     ),
     "newell": Law(newell, _SPEED | {"delay": (1.25, 0.3, 5.0)} | _JAM),
     "ovm": Law(optimal_velocity, _OVM),
-    "fvdm": Law(full_velocity_difference, _OVM | {"sensitivity": (0.41, 0.02, 5.0), "matching": (0.5, 0.02, 3.0)}),
+    "fvdm": Law(
+        full_velocity_difference, _OVM | {"sensitivity": (0.41, 0.02, 5.0), "matching": (0.5, 0.02, 3.0)}
+    ),
     "acc": Law(
-        adaptive_cruise, _SPEED | _HEADWAY | _JAM | {"gap_gain": (0.3, 0.005, 2.0), "speed_gain": (0.4, 0.02, 3.0)}
+        adaptive_cruise,
+        _SPEED | _HEADWAY | _JAM | {"gap_gain": (0.3, 0.005, 2.0), "speed_gain": (0.4, 0.02, 3.0)},
     ),
     "cacc": Law(
         cooperative_cruise,
-        _SPEED | {"headway": (0.65, 0.2, 5.0)} | _JAM | {"gap_gain": (0.2, 0.005, 2.0), "rate_gain": (0.7, 0.02, 3.0)},
+        _SPEED | {"headway": (0.65, 0.2, 5.0)} | _JAM
+        | {"gap_gain": (0.2, 0.005, 2.0), "rate_gain": (0.7, 0.02, 3.0)},
     ),
     "pid": Law(
         pid,
         _SPEED | _HEADWAY | _JAM
         | {"proportional": (1.0, 0.01, 3.0), "integral": (0.3, 0.001, 1.0), "derivative": (1.5, 0.02, 4.0)},
     ),
-    "follower_stopper": Law(follower_stopper, {"desired_speed": (2.5, 0.5, 70.0), "response": (0.3, 0.1, 3.0)}),
+    "follower_stopper": Law(
+        follower_stopper, {"desired_speed": (2.5, 0.5, 70.0), "response": (0.3, 0.1, 3.0)}
+    ),
 }  # fmt: skip
 FITTED = tuple(LAWS)[:7]  # the others are controllers, and no models of people
 USUAL_IDM = tuple(LAWS["idm"].usual.values())

@@ -1,4 +1,4 @@
-"""Share a modular policy's failures among its modules, by driving them again with each swapped for the truth."""
+"""Share a policy's failures among its modules, driving them again with each swapped for the truth."""
 
 import math
 from collections.abc import Callable, Sequence

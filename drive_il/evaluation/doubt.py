@@ -1,7 +1,7 @@
 """How well a driver's doubt tells a shift, and how well its alarm foretells collisions."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ def auroc(positive: np.ndarray, negative: np.ndarray) -> float:
 
 def doubt_scores(scenes: Iterable[Scene], tails: np.ndarray, preference: float) -> dict[str, Any]:
     """Of the drives of a Watchful. Outside suite=shift, all episodes count as unshifted."""
-    errors, frames, alarms = defaultdict(list), defaultdict(list), defaultdict(list)
+    errors: dict[str | None, list[Any]] = defaultdict(list)
+    frames, alarms = defaultdict(list), defaultdict(list)
     foretold: dict[str | None, list[bool]] = defaultdict(list)
     unshifted_km = 0.0
     for scene in (scene for scene in scenes if scene.drives):
@@ -51,7 +52,7 @@ def doubt_scores(scenes: Iterable[Scene], tails: np.ndarray, preference: float) 
         }
     if kinds := [kind for kind in errors if kind]:
         by_kind = {kind: _of_kind(errors[kind], tails, alarms[kind], foretold[kind]) for kind in kinds}
-        every = [[one for kind in kinds for one in part[kind]] for part in (errors, alarms, foretold)]
+        every: list[Any] = [[one for kind in kinds for one in of[kind]] for of in (errors, alarms, foretold)]
         scores |= {"shifts": by_kind, "shifted": _of_kind(every[0], tails, *every[1:])}
         if seen := [kind for kind in kinds if frames[kind] and frames[None]]:
             for kind in seen:
@@ -69,7 +70,7 @@ def fallback_scores(scenes: Iterable[Scene]) -> dict[str, float]:
     return {"slowed_share": float((level == SLOW).mean()), "stopped_share": float((level == STOP).mean())}
 
 
-def _is_collision(event: dict[str, Any]) -> bool:
+def _is_collision(event: Mapping[str, Any]) -> bool:
     return event["kind"].startswith("collision")
 
 

@@ -19,7 +19,7 @@ MOST_MOMENTS = 32  # at once
 
 
 class Recall:
-    """A moment is the policy's `window` of steps up to it, in as many rows. A memory starts afresh in each."""
+    """A moment is the policy's `window` of steps up to it, in as many rows. Memory starts afresh."""
 
     def __init__(self, policy: Policy, scene: Scene, seat: int) -> None:
         self.policy, self.scene, self.seat, self._rig = policy, scene, seat, Rig(policy.sensors)

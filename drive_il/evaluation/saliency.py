@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def visual_backprop(policy: Policy, observation: Observation) -> torch.Tensor:
 def attribution(
     policy: Policy, observation: Observation, method: str, outputs: Sequence[int]
 ) -> torch.Tensor:
-    """(moments, height, width) of each moment's last picture: the mean over the `outputs`, each summing to 1."""
+    """(moments, height, width) of each moment's last picture: the mean over `outputs`, each of sum 1."""
     from captum import attr  # it takes a second
 
     part = largest_picture(policy.encoder)
@@ -92,7 +93,10 @@ def checks(policy: Policy, batches: Sequence[Observation], method: str) -> dict[
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         untrained = Policy({name: spec for name, spec in policy.spec.items() if name != "uncertainty"}).eval()
-    makers = {"visual_backprop": visual_backprop, method: lambda *both: attribution(*both, method, ACTION)}
+    makers: dict[str, Any] = {
+        "visual_backprop": visual_backprop,
+        method: partial(attribution, method=method, outputs=ACTION),
+    }
     scores, generator = {}, torch.Generator().manual_seed(0)
     for name, make in makers.items():
         alike, top, random = [], [], []
@@ -113,7 +117,8 @@ def checks(policy: Policy, batches: Sequence[Observation], method: str) -> dict[
 
 def _rank_correlations(one: torch.Tensor, other: torch.Tensor) -> list[float]:
     ranks = [torch.from_numpy(rankdata(maps.flatten(1), axis=1)) for maps in (one, other)]
-    return functional.cosine_similarity(*(each - each.mean(dim=1, keepdim=True) for each in ranks)).tolist()
+    first, second = (each - each.mean(dim=1, keepdim=True) for each in ranks)
+    return functional.cosine_similarity(first, second).tolist()
 
 
 @torch.no_grad()

@@ -20,9 +20,7 @@ from drive_il.world.faults import FAULTS
 CLEAN = "clean"
 KINDS = (CLEAN, "weather", "town", "blurred", "blocked", "moved", "obstacle")
 ONSET_STEPS = (40, 120)
-IN_SIGHT_M = (
-    20.0  # a frame counts as shifted while an obstacle is this near, and within 45° of straight ahead
-)
+IN_SIGHT_M = 20.0  # a frame is shifted while an obstacle is this near, and within 45° of straight ahead
 
 
 @register("suite", "shift")

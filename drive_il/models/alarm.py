@@ -14,7 +14,7 @@ QUIET, SLOW, STOP = range(3)
 
 
 class Alarm(nn.Module):
-    """Each signal is averaged over its number of `seconds`. It should sound in `share` of familiar driving."""
+    """Each signal is averaged over its `seconds`. It should sound in `share` of familiar driving."""
 
     usual: torch.Tensor
     unit: torch.Tensor

@@ -48,9 +48,8 @@ class Motion(NamedTuple):
 class Threats(NamedTuple):
     """Each ray's, and then the hold's."""
 
-    within: (
-        torch.Tensor
-    )  # (rows, rays + 1, BINS + 1): the chance of something in the way, up to each bin's edge
+    # (rows, rays + 1, BINS + 1): the chance of something in the way, up to each bin's edge.
+    within: torch.Tensor
     speed: torch.Tensor  # (rows, rays + 1, 2) m/s along the lane: a standard deviation below and above
 
 
@@ -84,7 +83,7 @@ class Decision(nn.Module):
     def __init__(self, scan: Scan, reach: float, caution: float) -> None:
         super().__init__()
         self.scan, self.caution, self.ratio = scan, caution, math.log(reach / NEAREST_M) / (BINS - 1)
-        self.nose = MOUNTED_ON_M / 2 - scan.x
+        self.nose = float(MOUNTED_ON_M) / 2 - scan.x
         self.adjustment = nn.Parameter(torch.zeros(2, len(BERTHS[0])))  # of the logarithms of BERTHS
 
     def ranges(self, like: torch.Tensor) -> torch.Tensor:

@@ -80,15 +80,15 @@ class AroundEncoder(nn.Module):
 class ControlsHead(nn.Module):
     """A Gaussian over a choice from -1 to 1 for each control that it has. It acts on the mean.
 
-    `pedals` are the most m/s² of acceleration and of braking; with none, it keeps the speed limit. `steering`:
+    `pedals` are the most m/s² of acceleration and braking; with none, it keeps the speed limit. `steering`:
     `lane` follows its lane; `lanes` chooses between that and those beside it; `nudge` adds up to `grip` m/s²
-    sideways to following its lane; and `wheel` has that alone. A choice is cut off at ±1, or `squashed` by tanh.
+    sideways to following its lane; `wheel` has that alone. A choice is cut at ±1, or `squashed` by tanh.
     """
 
     def __init__(
         self, features: int, sensors: Mapping[str, Sensor], hidden: Sequence[int] = (),
-        pedals: Sequence[float] | None = (3.0, 8.0), steering: str = "lane", grip: float = 5.0, noise: float = 0.4,
-        levels: int = 0, squashed: bool = False,
+        pedals: Sequence[float] | None = (3.0, 8.0), steering: str = "lane", grip: float = 5.0,
+        noise: float = 0.4, levels: int = 0, squashed: bool = False,
     ) -> None:  # fmt: skip
         super().__init__()
         require("controls", sensors, "neighbours")
@@ -98,13 +98,13 @@ class ControlsHead(nn.Module):
         self.controls = bool(pedals) + (steering != "lane")
         if not self.controls or (pedals and not 0 < pedals[0] <= pedals[1]) or not min(grip, noise) > 0:
             raise UserError(
-                "The head 'controls' needs pedals such as [3,8] or some steering, and a grip and noise above 0."
+                "The head 'controls' needs pedals such as [3,8] or steering, and a grip and noise above 0."
             )
         if levels and (self.controls > 1 or levels < 2):
             raise UserError("The head 'controls' can have 2 or more levels, and then only one control.")
         self.layers = Stack(features, hidden, levels or self.controls, 0.0)
         self.squashed, self.feedback = squashed, ["neighbours"] * (steering == "lanes")
-        self.layers[-1].weight.data *= 0.1  # so that it starts by doing little
+        self.layers[-1].get_parameter("weight").data *= 0.1  # so that it starts by doing little
         if not levels:
             self.log_noise = nn.Parameter(torch.full((self.controls,), math.log(noise)))
 

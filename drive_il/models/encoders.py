@@ -18,13 +18,8 @@ from drive_il.sensors.sensor import Sensor
 from drive_il.sim.driver import Observation
 
 SPEED_SCALE = 5.0  # m/s
-FOR_HEADS = (
-    "speed",
-    "command",
-    "route",
-    "size",
-    "preference",
-)  # sensors that an encoder may leave to the head
+# Sensors that an encoder may leave to the head.
+FOR_HEADS = ("speed", "command", "route", "size", "preference")
 
 
 def scaled_speed(speed: torch.Tensor) -> torch.Tensor:

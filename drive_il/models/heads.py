@@ -141,9 +141,8 @@ class BranchedHead(Branches):
         nearness = 2 * (1 - room / 25).clamp(0, 1)
         lane = label["path"][:, _PLAN_POINTS, 1] / label["path"].new_tensor([1.0, 1.5, 3.0])
         pace = torch.stack([free_speed / SPEED_SCALE, nearness], dim=1)
-        pace_error = _error(plan[:, -2:], pace).sum(dim=1) * (
-            free_speed > 0
-        )  # only the rule expert has a pace
+        # Only the rule expert has a pace.
+        pace_error = _error(plan[:, -2:], pace).sum(dim=1) * (free_speed > 0)
         return (_error(plan[:, :-2], lane).sum(dim=1) + pace_error).mean()
 
 

@@ -1,7 +1,7 @@
 """Perception, prediction and decision that pass distributions on (McAllister et al., 2017)."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
@@ -53,16 +53,17 @@ class ModularHead(nn.Module):
         super().__init__()
         require("modular", sensors, "speed")
         seen_by = sensors.get(camera)
-        if not isinstance(seen_by, Camera) or seen_by.placing["yaw"] or seen_by.placing["y"]:
+        placing: dict[str, Any] = seen_by.placing if isinstance(seen_by, Camera) else {}
+        if not placing or placing["yaw"] or placing["y"]:
             raise UserError(
                 f"The head 'modular' needs a camera that looks straight ahead, and '{camera}' is none."
             )
         if not (features > columns * channels > 0 and 10 <= reach <= 75 and caution > 0):
             raise UserError(
-                "The head 'modular' needs the columns and channels of its encoder, a reach of 10 to 75 m, and "
+                "The head 'modular' needs its encoder's columns and channels, a reach of 10 to 75 m, and "
                 "a caution above 0."
             )
-        scan = {"rays": RAYS_PER_COLUMN * columns, **{key: seen_by.placing[key] for key in ("fov", "x")}}
+        scan = {"rays": RAYS_PER_COLUMN * columns, **{key: placing[key] for key in ("fov", "x")}}
         self.label_sensors = {"scan": {"name": "scan", **scan}}
         self.columns, self.channels, self.point_estimates = columns, channels, point_estimates
         self.bearing = nn.Parameter(torch.zeros(columns, hidden))
@@ -144,7 +145,7 @@ class ModularHead(nn.Module):
         real = prediction[:, None] & (truth[0].occupancy.sum(dim=2) > 0)  # a ghost has no true motion
         percept = Percept._make(_either(perception, *pair) for pair in zip(truth[0], percept, strict=True))
         motion = Motion._make(_either(real, *pair) for pair in zip(truth[1], motion, strict=True))
-        own_error = self._act(*truth, observation) - label["action"]
+        own_error = self._act(truth[0], truth[1], observation) - label["action"]
         return self._act(percept, motion, observation) - own_error * decision[:, None]
 
     def losses(

@@ -1,4 +1,4 @@
-"""How unlike its training an input looks to a network. Members that share an encoder agree on what it misses."""
+"""How unlike its training an input looks. Members that share an encoder agree on what it misses."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -51,7 +51,7 @@ def _road_ahead(cells: torch.Tensor) -> torch.Tensor:
 
 
 def pasted(pictures: torch.Tensor) -> torch.Tensor:
-    """(rows, height, width, channels), each with a scrap of another standing on the road (Li et al., 2021)."""
+    """(rows, height, width, channels), each with a scrap of another set on the road (Li et al., 2021)."""
     (count, height, width, _), device = pictures.shape, pictures.device
     nearness, wide, tall, aside, *shift = torch.rand(6, count, 1, 1).to(device)
     drop = height * (0.06 + 0.24 * nearness)  # from the horizon to its foot

@@ -54,12 +54,10 @@ class Policy(nn.Module):
         super().__init__()
         self.spec = {part: spec[part] for part in PARTS if spec.get(part)}
         self.pixels = pixels  # what its cameras learned from: "rendered" or "recorded"
-        self.learned_in = dict(
-            learned_in or {}
-        )  # the names of its training maps or data, by their content's key
-        self.taught_by: list[Any] | None = spec.get(
-            "taught_by"
-        )  # its expert's fingerprint, and top speed in km/h
+        # The names of its training maps or data, by their content's key.
+        self.learned_in = dict(learned_in or {})
+        # Its expert's fingerprint, and top speed in km/h.
+        self.taught_by: list[Any] | None = spec.get("taught_by")
         self.sensors: SensorSpecs = spec["sensors"]
         if self.sensors.get("command", {}).get("name") != "command":
             raise UserError("A policy needs the sensor `command`.")

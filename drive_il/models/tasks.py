@@ -56,9 +56,15 @@ class PictureTask(nn.Module):
 
     mode: str  # of the camera that labels it
     outputs: int
+    label: str
+    weight: float
+    share: float
+    rows: slice
+    size: tuple[int, int]
 
     def __init__(
-        self, part: PictureEncoder, sensors: Mapping[str, Sensor], weight: float, shrink: int, hidden: int = 0,
+        self, part: PictureEncoder, sensors: Mapping[str, Sensor], weight: float, shrink: int,
+        hidden: int = 0,
         share: float = 1.0,
     ) -> None:  # fmt: skip
         super().__init__()

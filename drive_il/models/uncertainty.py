@@ -101,7 +101,7 @@ class Uncertainty(nn.Module):
     def best_for_the_worst(
         self, policy: Any, features: torch.Tensor, observation: Observation, doubts: Doubts
     ) -> torch.Tensor:
-        """(rows, 2): of the members' actions and their mean, that whose worst cost is least (Filos et al., 2020).
+        """(rows, 2): of the members' actions and their mean, that of least worst cost (Filos et al., 2020).
 
         A cost is the head's own, or else the negative log-likelihood under a Gaussian about its action.
         """
@@ -132,7 +132,7 @@ class Uncertainty(nn.Module):
 
 @register("uncertainty", "ensemble")
 class Ensemble(Uncertainty):
-    """The policy's head, and more that start from other weights. With `whole`, each has its own encoder too."""
+    """The policy's head, and more from other weights. With `whole`, each has its own encoder too."""
 
     def __init__(
         self, policy: Any, make: Callable[[str], nn.Module], members: int, share: float = 0.03,
@@ -154,14 +154,14 @@ class Ensemble(Uncertainty):
     def losses(
         self, policy: Any, features: torch.Tensor, observation: Observation, label: Label
     ) -> dict[str, torch.Tensor]:
-        """Heads on one encoder each learn from their own half of a batch, which is quicker and sets them apart."""
-        each = []
+        """Heads on one encoder each learn from half of a batch, which is quicker and sets them apart."""
+        each: list[Any] = []
         for number, (head, seen) in enumerate(self._others(features, observation)):
             rows = slice(None) if self.encoders or len(seen) < 2 else slice(number % 2, None, 2)
             each.append(
                 sum(head.losses(seen[rows], rows_of(observation, rows), rows_of(label, rows)).values())
             )
-        return {**super().losses(policy, features, observation, label), "members": sum(each) / len(each)}
+        return {**super().losses(policy, features, observation, label), "members": torch.stack(each).mean()}
 
 
 @register("uncertainty", "dropout")

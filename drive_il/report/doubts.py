@@ -65,7 +65,8 @@ def ride_sentence(ride: Scores) -> str:
     if envelope := ride.get("envelope"):
         sentence += (
             f" The envelope's interventions: {envelope['interventions']['gap']} for a gap or a light, and "
-            f"{envelope['interventions']['limit']} for a limit or a bend, in {envelope['share']:.1%} of the time."
+            f"{envelope['interventions']['limit']} for a limit or a bend, "
+            f"in {envelope['share']:.1%} of the time."
         )
     return sentence
 
@@ -75,7 +76,8 @@ def explanation_sentences(explanations: Scores) -> list[str]:
     if scripted := [brake["scripted"] for brake in brakes if brake["scripted"] is not None]:
         others = sum(brake["by_actor"] for brake in brakes) - sum(scripted)
         sentences.append(
-            f"Of {len(scripted)} hard brakes in a hazard, {sum(scripted)} were put down to its scripted cause, "
+            f"Of {len(scripted)} hard brakes in a hazard, {sum(scripted)} were put down "
+            f"to its scripted cause, "
             f"and {others} to another of its actors."
         )
     for name, check in explanations["saliency"].items():

@@ -23,7 +23,10 @@ def fit_tables(calibration: Mapping[str, Any]) -> dict[str, list[list[str]]]:
     tables, laws, best = {}, calibration["laws"], calibration["best"]
     if laws:
         counts = calibration["pairs"]
-        heading = f"The gap's error in metres on {counts['test']} held-out pairs, after fitting to {counts['train']}"
+        heading = (
+            f"The gap's error in metres on {counts['test']} held-out pairs, "
+            f"after fitting to {counts['train']}"
+        )
         tables[heading] = [["law", *ERRORS.values(), "collisions"]] + [
             [law, *(_error(fit, key) for key in ERRORS), f"{fit['collision_rate']:.1%}"]
             for law, fit in laws.items()

@@ -78,11 +78,10 @@ def _pictures(policy: Policy, method: str, observation: Observation) -> dict[str
             if hasattr(task := policy.encoder.tasks[name], "read"):
                 read = task.read(policy.encoder.parts[of].feature_map(last)).numpy()
                 pixels = as_rgb(read) if read.dtype.kind == "f" else CLASS_COLOURS[read]
-                pictures[f"Its {name}"] = pixels.repeat(4, axis=1).repeat(
-                    4, axis=2
-                )  # packing blurs single pixels
+                # Packing blurs single pixels.
+                pictures[f"Its {name}"] = pixels.repeat(4, axis=1).repeat(4, axis=2)
         if isinstance(policy.head, ModularHead):
-            caption = "Its occupancy from above: vehicles blue, people pink, in a second orange, where to stop yellow"
+            caption = "Its occupancy: vehicles blue, people pink, in a second orange, where to stop yellow"
             pictures[caption] = _occupancy(policy.head, features, last)
     return pictures
 

@@ -19,7 +19,7 @@ EVERY_STEPS = 4
 
 
 def waves_picture(scenes: Mapping[str, Scene], ring: Mapping[str, Any]) -> str:
-    """A PNG data URI, from a scene for each title and the summary's `ring`. The first has the automated cars."""
+    """A PNG data URI, of a scene for each title and the summary's `ring`. The first has automated cars."""
     with matplotlib.rc_context(STYLE):
         figure = Figure(figsize=(11, 2.5 * len(scenes) + 0.4), layout="constrained")
         grid = figure.add_gridspec(len(scenes), 2, width_ratios=(2.6, 1))
@@ -63,10 +63,11 @@ def _draw_cars(
 ) -> Any:
     seconds = np.broadcast_to(np.arange(places.shape[1]) * STEP_S, places.shape)
     shown = [values[:, ::EVERY_STEPS] for values in (seconds, places, speeds)]
-    dots = axes.scatter(*shown[:2], 2, shown[2], cmap="RdYlGn", vmin=0, vmax=top_speed, linewidths=0)
+    dots = axes.scatter(shown[0], shown[1], 2, shown[2], cmap="RdYlGn", vmin=0, vmax=top_speed, linewidths=0)
     if automated:
         later = shown[0][0] >= ring["handover_s"]
-        axes.scatter(*(values[automated][:, later] for values in shown[:2]), 1.5, INK, linewidths=0)
+        when, where = (values[automated][:, later] for values in shown[:2])
+        axes.scatter(when, where, 1.5, INK, linewidths=0)
         axes.axvline(ring["handover_s"], color=INK, ls=":")
     axes.grid(False)
     return dots

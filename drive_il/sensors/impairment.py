@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ import torch
 from drive_il.world.faults import FAULTS
 from drive_il.world.state import World
 
-Lens = TypeVar("Lens")
+Lens = Any  # the camera's, which imports this module
 
 MUD_COLOUR = (74.0, 56.0, 38.0)
 

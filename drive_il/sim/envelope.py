@@ -8,10 +8,8 @@ from drive_il.sim.protocol import Simulator
 from drive_il.world.dynamics import MAX_BRAKING
 
 RESPONSE_S = 0.5
-OWN_BRAKING, THEIR_BRAKING = (
-    4.0,
-    8.0,
-)  # m/s²: the least that it can count on, and the most that it must expect
+# m/s²: the least that it can count on, and the most that it must expect.
+OWN_BRAKING, THEIR_BRAKING = (4.0, 8.0)
 MARGIN_M = 1.0
 SLOWING = 2.5  # m/s² at most, down to a limit
 NOTICED = 0.1  # m/s²: a smaller correction does not count as an intervention

@@ -71,7 +71,7 @@ class Venue:
 def venue_of(pool: Sequence[Any]) -> Venue:
     """Each episode is drawn from the pool, which is all of towns or all of logs."""
     kind = LogSimulator if isinstance(pool[0], LogEpisode) else EmbeddedSimulator
-    return Venue(lambda count: kind(pool, worlds=count), lambda rng: pool[rng.integers(len(pool))])
+    return Venue(lambda count: kind(pool, worlds=count), lambda rng: pool[int(rng.integers(len(pool)))])
 
 
 class Outcome(NamedTuple):

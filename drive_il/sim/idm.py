@@ -1,4 +1,4 @@
-"""The Intelligent Driver Model and the other laws as drivers, with MOBIL's lane changes (Kesting et al., 2007)."""
+"""IDM and the other car-following laws as drivers, with MOBIL's lane changes (Kesting et al., 2007)."""
 
 import hashlib
 import math
@@ -49,7 +49,8 @@ class Follower:
             positive = name in usual or name == "safe_braking"
             if not isinstance(value, int | float) or math.isnan(value) or (positive and not value > 0):
                 raise UserError(
-                    f"The driver '{self.law}': {name} must be {'above 0' if positive else 'a number'}, not {value!r}."
+                    f"The driver '{self.law}': {name} must be {'above 0' if positive else 'a number'}, "
+                    f"not {value!r}."
                 )
         self.values = torch.tensor([[float(settings.get(name, value)) for name, value in usual.items()]])
         self.mobil = Mobil(**{name: value for name, value in settings.items() if name not in usual})
@@ -57,7 +58,7 @@ class Follower:
     def __call__(
         self, observation: Observation, state: State, first: torch.Tensor
     ) -> tuple[torch.Tensor, State]:
-        """A row's state is the change under way (-1 left, 1 right), where its lane's centre was, and its command."""
+        """A row's state: the change under way (-1 left, 1 right), where its lane was, and its command."""
         around, self.values = Around.of(observation["neighbours"]), self.values.to(first.device)
         centre = around.centre[:, _OWN]
         change, centre_before, previous = (

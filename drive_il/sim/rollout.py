@@ -23,7 +23,7 @@ def rollout(
 ) -> None:
     """Play the episodes side by side to their ends. `on_ended` is told how many seats have just finished.
 
-    Without a recorder, a decision may last `hold` steps. The driver's method of that name then gives the actions.
+    Without a recorder, a decision may last `hold` steps. The driver's `hold` then gives the actions.
     """
     simulator.reset(episodes, driver.control)
     attach(driver, simulator)

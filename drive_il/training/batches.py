@@ -115,7 +115,7 @@ class Batches:
     def _draw_preferences(
         self, observation: Observation, labels: Mapping[str, torch.Tensor], rng: np.random.Generator
     ) -> None:
-        """Give each sample a passenger, and label it for them. The ends are drawn more, to be learned well."""
+        """Give each sample a passenger, and label it for them. The ends are drawn more often."""
         if not (labels["pace"][:, 0] > 0).any():
             raise UserError(NO_MANNERS)
         drawn = rng.uniform(-1.2, 1.2, self.sampling.batch_size).clip(-1, 1).repeat(self.window)

@@ -1,4 +1,4 @@
-"""After training: teach a policy's uncertainty what is familiar, how large its errors are, and when to sound."""
+"""After training: teach an uncertainty what is familiar, how large the errors are, and when to sound."""
 
 from collections.abc import Sequence
 

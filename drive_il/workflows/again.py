@@ -6,11 +6,14 @@ import re
 import shlex
 from collections.abc import Mapping
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import yaml
 
+from drive_il.report.dashboard.recipes import at_the_wheel
 from drive_il.report.dashboard.results import Result
+from drive_il.sim.idm import is_calibrated
 from drive_il.workflows.compose import as_overrides
 from drive_il.workflows.config import Budget, EvaluateConfig
 
@@ -28,7 +31,9 @@ def command_pieces(result: Result) -> list[str] | None:
     config, path = result.config, os.path.abspath(result.run)  # noqa: PTH100  (it also drops any `..`)
     driver = path if result.weights else str(config.get("driver"))
     if not result.weights and result.identity.get("driver") != driver:
-        return None
+        driver = str(result.place("driver"))
+        if not is_calibrated(Path(driver)):
+            return None
     command = shlex.join(["drive-il", "evaluate", f"driver={driver}", *_test_overrides(result)])
     digest = hashlib.sha256(os.fsencode(command + str(result.weights))).hexdigest()[:6]
     return [f"{command} episode=", f" out=runs/again/{slug(result.run.path.name)}-{digest}-", ""]
@@ -54,6 +59,7 @@ def _test_overrides(result: Result) -> list[str]:
     settings["seed"] = config.get("seed") if result.command == "evaluate" else None  # train's test has none
     if budget["episode_seconds"] != Budget().episode_seconds:
         settings["budget"] = {"episode_seconds": budget["episode_seconds"]}
+    law = (seated := at_the_wheel(result)).pop("law", {})
     suite = {
         key: _listed(value) if key in _NAMES and value is not None else value
         for key, value in config.get("suite", {}).items()
@@ -61,7 +67,8 @@ def _test_overrides(result: Result) -> list[str]:
     return [
         *_part("suite", suite, "town"),
         *_part("sim", config.get("sim", {}), "embedded"),
-        *as_overrides(settings),
+        *as_overrides(settings | seated),
+        *as_overrides(law, "+law."),
     ]
 
 

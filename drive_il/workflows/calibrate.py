@@ -52,10 +52,12 @@ def _gather(
 ) -> tuple[dict[str, Pairs], dict[str, list[Track]], list[str]]:
     """By split: the pairs, if laws can be fitted, and the tracks, if intent can. With notes."""
     portions: dict[int, list[tuple[str, Portion]]] = defaultdict(list)
-    for split, own in split_scenes(list(store.entries)).items():
-        for portion in own:
+    for split, parts in split_scenes(list(store.entries)).items():
+        for portion in parts:
             portions[portion.scene].append((split, portion))
-    drives, tracks, steps = defaultdict(list), defaultdict(list), dict.fromkeys(SPLITS, 0)
+    drives: dict[str, list[tuple[np.ndarray, str]]] = defaultdict(list)
+    tracks: dict[str, list[Track]] = defaultdict(list)
+    steps = dict.fromkeys(SPLITS, 0)
     with progress_bar("Finding drives", len(portions), unit="scene", delay_s=2) as bar:
         for index in np.random.default_rng(0).permutation(list(portions)).tolist():
             bar.update()
@@ -83,12 +85,14 @@ def _gather(
     lacks = {}
     if wanted != [INTENT] and not all(counts):
         lacks["laws"] = (
-            f"{counts[0]} training and {counts[1]} held-out drivers follow one leader for {config.seconds:g} s, "
+            f"{counts[0]} training and {counts[1]} held-out drivers "
+            f"follow one leader for {config.seconds:g} s, "
             "and a law needs both."
         )
     if INTENT in wanted and (changes < LEAST_CHANGES or not all(tracks[split] for split in SPLITS)):
         lacks[INTENT] = (
-            f"Intent needs {LEAST_CHANGES} lane changes to learn from, and held-out drivers. There are {changes}."
+            f"Intent needs {LEAST_CHANGES} lane changes to learn from, and held-out drivers. "
+            f"There are {changes}."
         )
     if lacks and (config.models is not None or len(lacks) == 2):
         raise UserError(f"{config.data}: {' '.join(lacks.values())}")
@@ -101,7 +105,8 @@ def _gather(
 
 
 def _fit(
-    run: Run, config: CalibrateConfig, wanted: list[str], pairs: dict[str, Pairs], tracks: dict[str, list[Track]],
+    run: Run, config: CalibrateConfig, wanted: list[str], pairs: dict[str, Pairs],
+    tracks: dict[str, list[Track]],
     notes: list[str],
 ) -> dict[str, Any]:  # fmt: skip
     laws, result = [name for name in wanted if name != INTENT and pairs], {}

@@ -141,7 +141,7 @@ def _collecting_for_policy(overrides: Sequence[str]) -> DictConfig:
 
 @contextlib.contextmanager
 def _policy_of(init: str) -> Iterator[None]:
-    """Offer a run's policy as a preset, with its learning rate. What only watches is left to the experiment."""
+    """Offer a run's policy as a preset, with its learning rate. What only watches is left out."""
     from drive_il.models.policy import WATCHERS, load_policy
 
     run, parts = Run(Path(init)), load_policy(init).spec

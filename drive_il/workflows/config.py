@@ -64,7 +64,7 @@ class Testing(Common):
     pixels: str = "auto"  # or recorded, rendered or carla: what a camera is shown
     expert: str = "expert"  # who labels, and is the fallback: expert, mpc, or a run's folder
     logger: dict[str, Any] = field(default_factory=dict)  # it is no part of the run's identity
-    # Test a second time, heeding the policy's alarm: with an uncertainty it slows, and a monitor calls the expert.
+    # Test a second time, heeding the alarm: with an uncertainty it slows, and a monitor calls the expert.
     fallback: bool = False
     plan: str = "own"  # or the mean of its members' actions, or that which is best for the worst of them
     point_estimates: bool = False  # a modular policy passes on only what is likeliest
@@ -113,9 +113,7 @@ class CollectConfig(Collecting):
 class EvaluateConfig(Testing):
     driver: str = MISSING  # the name of a driver, or a run's folder
     episode: int | None = None  # drive only this one of the suite's episodes, counted from 1
-    law: dict[str, Any] = field(
-        default_factory=dict
-    )  # parameters of a driver that is a law, as +law.headway=1.5
+    law: dict[str, Any] = field(default_factory=dict)  # of a driver that is one, as +law.headway=1.5
 
 
 @dataclass

@@ -71,7 +71,7 @@ class World:
         signals = max(1, *(len(road_map.signals) for road_map in road_maps))
         self.lights = torch.zeros((worlds, signals), dtype=torch.int8, device=device)  # Light
         self.routes = torch.zeros((1, 2), device=device)  # x and y of the seats' routes, a metre apart
-        # (worlds, 2): the number of the fault of each one's cameras, and its first step. None if none has any.
+        # (worlds, 2): each one's camera fault and its first step. None if no world has one.
         self.faults: torch.Tensor | None = None
         # Given numbers of steps back, it tells the (seats, steps, 2) x and y of the seats' cars then.
         self.past: Callable[[range], torch.Tensor] | None = None

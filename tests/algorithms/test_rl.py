@@ -31,7 +31,8 @@ SMOKE = [
     "settings",
     [
         "lane_keeping algorithm.iterations=12 algorithm.drives=32",
-        "dqn_lane_keeping algorithm.iterations=2 algorithm.pretraining.actions=3000 algorithm.pretraining.steps=400",
+        "dqn_lane_keeping algorithm.iterations=2 algorithm.pretraining.actions=3000 "
+        "algorithm.pretraining.steps=400",
         "ddpg_lane_keeping algorithm.iterations=5",
     ],
     ids=["ppo", "dqn", "ddpg"],

@@ -47,7 +47,7 @@ def test_the_command_recovers_planted_drivers_who_then_drive_and_make_traffic(tm
 
 
 def driven(law, values, steps=400):
-    """(drivers, parameters) values follow leaders who range from rest to a free road, worked out in PyTorch."""
+    """(drivers, parameters) values follow leaders from rest to a free road, worked out in PyTorch."""
     rng, count = np.random.default_rng(0), len(values)
     waves = np.sin(np.arange(steps)[:, None] * rng.uniform(0.008, 0.02, count) + rng.uniform(0, 7, count))
     leader = torch.tensor((8 + 9 * waves).clip(min=0))
@@ -92,7 +92,7 @@ def test_the_leader_on_a_bend_is_found_and_the_car_in_the_next_lane_is_not_it():
 
 
 def weaving(seed, cars=40, steps=200):
-    """From the middle of three lanes, each car goes left, right or nowhere, and crosses the marking at step 120."""
+    """From the middle of three lanes, each car goes left, right or nowhere. It crosses at step 120."""
     rng, time = np.random.default_rng(seed), np.arange(steps)
     states, side = np.zeros((cars, steps, 5)), np.arange(cars)[:, None] % 3 - 1
     states[..., 0] = 20 * np.arange(cars)[:, None] + time

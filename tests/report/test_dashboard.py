@@ -126,6 +126,19 @@ def test_seeds_are_grouped_by_their_settings_and_tests_are_kept_apart(copy):
     ]
 
 
+@pytest.mark.parametrize(
+    ("setting", "override"),
+    [
+        ({"preference": -0.5}, "preference=-0.5"), ({"plan": "worst"}, "plan=worst"),
+        ({"law": {"delay": 2}}, "+law.delay=2"),
+    ],
+)  # fmt: skip
+def test_the_same_weights_driven_otherwise_are_another_driver(copy, setting, override):
+    edit_settings(other := copy / "policy=good,seed=1", **setting)
+    assert groups(quick(copy))[0]["policy=good,seed=1"] == 1
+    assert override in command_pieces(read_result(other))[0].split()
+
+
 def test_a_copy_is_no_new_seed_and_other_weights_from_one_seed_stand_apart(copy):
     shutil.copytree(copy / NAME, copy / "twin")
     assert groups(quick(copy))[0][f"{NAME} and 1 more"] == 1

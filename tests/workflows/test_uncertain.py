@@ -83,8 +83,9 @@ def test_one_policy_learns_every_preference(tmp_path):
         "budget.episode_seconds=30",
     ]
     run = drive_il.train(
-        *settings, "experiment=town_bc", "policy=controls", "steps=500", "hours=0.3", "train_towns=Generated0",
-        "test_towns=Generated0", "episodes=1", "validation.rounds=1", "validation.episodes=1", "sampling.augment=false", "policy.encoder.sees=[leader,lane]",
+        *settings, "experiment=town_bc", "policy=controls", "steps=500", "hours=0.3",
+        "train_towns=Generated0", "test_towns=Generated0", "episodes=1", "validation.rounds=1",
+        "validation.episodes=1", "sampling.augment=false", "policy.encoder.sees=[leader,lane]",
         "device=cpu", out=tmp_path,
     )  # fmt: skip
     policy, behind = drive_il.load_policy(run), eastbound(straight(), log=logged(50, -2, 6.0), step_limit=400)

@@ -16,10 +16,8 @@ from drive_il.sim.protocol import Episode
 from drive_il.world.dynamics import MAX_BRAKING
 
 STAYING = "stays on the kerb"
-STAYING_SHARE, BESIDE_SHARE = (
-    0.25,
-    0.5,
-)  # the second have a car alongside, so that a swerve is not always right
+# The second have a car alongside, so that a swerve is not always right.
+STAYING_SHARE, BESIDE_SHARE = (0.25, 0.5)
 TIMES_TO_COLLISION_S, SPEEDS_KMH = (0.6, 3.0), (40, 60)
 BEYOND_M, WAITING_S, ALLOWED_S = 40.0, 2.5, 16
 # The m/s² of braking and to the left that are tried, after a step to react. A swerve turns back halfway.

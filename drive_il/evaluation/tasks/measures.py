@@ -67,7 +67,7 @@ def around_ring(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
 
 
 def flow_and_density(turns: np.ndarray, speeds: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
-    """(cells,) cars an hour and cars a kilometre, by Edie's definitions: distance and time, over a cell's area."""
+    """(cells,) cars an hour and cars a kilometre, as Edie has them: distance and time over a cell's area."""
     steps = min(CELL_STEPS, turns.shape[1])
     whole = turns.shape[1] // steps * steps
     cell = ((turns[:, :whole] * CELLS).astype(int) % CELLS + CELLS * (np.arange(whole) // steps)).ravel()

@@ -38,7 +38,7 @@ def ring(
         and 0 <= handover < seconds
     ):
         raise UserError(
-            f"suite=ring needs a length of 100 to 260 m, {LEAST_SPACING_M:g} m for each of its cars, from 1 to all "
+            f"suite=ring needs a length of 100 to 260 m, {LEAST_SPACING_M:g} m for each car, from 1 to all "
             "of them automated, and a handover before its seconds are over."
         )
     radius, testing, made = length / math.tau - LANE_M / 2, purpose == Purpose.TEST, []

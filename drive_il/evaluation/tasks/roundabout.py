@@ -15,10 +15,8 @@ from drive_il.world.roads import positions
 from drive_il.world.routes import Route, planner_of
 
 APPROACH_M, EXIT_M, LONGEST_M = 30.0, 15.0, 200.0
-NEAR_M, CLEAR_M = (
-    70.0,
-    8.0,
-)  # other cars start between these distances from the entry, and from the seat's car
+# Other cars start between these distances from the entry, and from the seat's car.
+NEAR_M, CLEAR_M = (70.0, 8.0)
 ALLOWED_S = 75
 
 
@@ -48,7 +46,7 @@ def roundabout(road_maps: Sequence[RoadMap], episodes: int, seed: int, purpose: 
 
 @once_per_map
 def _routes(road_map: RoadMap) -> list[Route]:
-    """From each lane that leads to a yield sign and on to a short loop, to each street that leaves that loop."""
+    """From each lane that leads to a yield sign and a short loop, to each street that leaves that loop."""
     planner, routes = planner_of(road_map), []
     lanes, yielding = (
         planner.lanes,

@@ -11,7 +11,9 @@ from drive_il.runs.folder import RUN_FILE, Run
 
 # Keys of a run's identity that say how it was tested, and nothing of how it learned.
 _OF_TEST = ("suite", "traffic", "traffic_driver", "weather", "test_towns", "episode")
-_NOT_OF_RECIPE = (*_OF_TEST, "command", "seed", "episodes", "tested_on", "fallback")
+# Those that make another driver of the same weights or law, with their defaults.
+AT_THE_WHEEL = {"plan": "own", "point_estimates": False, "preference": None, "envelope": None, "law": {}}
+_NOT_OF_RECIPE = (*_OF_TEST, *AT_THE_WHEEL, "command", "seed", "episodes", "tested_on", "fallback")
 _MAY_NAME_RUNS = ("init", "expert")
 
 
@@ -47,6 +49,12 @@ def seed_of(origin: Result) -> str:
     return str(origin.identity.get("seed")) if origin.command == "train" else ""
 
 
+def at_the_wheel(result: Result) -> dict[str, Any]:
+    """Those of AT_THE_WHEEL that were changed. A preference is the number that was fitted."""
+    identity = result.identity
+    return {key: identity[key] for key, usual in AT_THE_WHEEL.items() if identity.get(key, usual) != usual}
+
+
 class Recipes:
     """How each run's driver was made. A run that builds on another of these takes on that one's recipe."""
 
@@ -78,15 +86,12 @@ class Recipes:
 
     def recipe(self, result: Result) -> str:
         origin, pixels = self.origin(result), result.identity.get("pixels", "auto")
+        seated = at_the_wheel(result)
         if origin.command == "train":
-            return _text(
-                [
-                    self._training(origin, ()),
-                    origin.identity.get("pixels", "auto") if pixels == "auto" else pixels,
-                ]
-            )
+            pixels = origin.identity.get("pixels", "auto") if pixels == "auto" else pixels
+            return _text([self._training(origin, ()), pixels, seated])
         keys = ("driver", "records", *(() if result.weights else ("expert_speed",)))
-        return _text([pixels, *map(result.identity.get, keys)])
+        return _text([pixels, seated, *map(result.identity.get, keys)])
 
     def _training(self, result: Result, later: tuple[Result, ...]) -> dict[str, Any]:
         recipe = {key: value for key, value in result.identity.items() if key not in _NOT_OF_RECIPE}
