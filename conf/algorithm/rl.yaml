@@ -8,6 +8,7 @@ iterations: 60  # each explores, and then trains the critic and the policy
 drives: 128  # in each iteration
 seconds: 60.0  # at most, of a drive
 seats: 8  # cars that the policy drives in one town
+revisit: 0  # an episode that ended in a crash is drawn 1 + this times as often, until it does not
 hold: 1  # steps for which an action is held while exploring
 last_noise: 0.15  # the head's noise is narrowed to this
 discount: 0.98  # for each action

@@ -16,8 +16,9 @@ algorithm:
   guide: clone
   pull: 0.01
   iterations: 270
-  drives: 48  # and three hazards for each
+  drives: 48
   seconds: 40
+  revisit: 20
   hold: 3
   last_noise: 0.6
   update: {learning_rate: 0.0003}

@@ -74,10 +74,15 @@ class Exploring(pl.LightningModule):
         seed = self.job.seed + (1 + self.current_epoch * ranks() + rank() << 32)
         self.pool = self.practice.starts(seed, count, self.seconds, self.seats_now)
 
-    def episodes(self) -> list[Episode]:
-        order = np.random.default_rng([self.job.seed, 7, self.global_step]).permutation(len(self.pool))
+    def drawn(self, odds: np.ndarray | None = None) -> np.ndarray:
+        """This iteration's places in the pool, drawn evenly or by (pool,) `odds`."""
+        rng = np.random.default_rng([self.job.seed, 7, self.global_step])
+        order = rng.permutation(len(self.pool)) if odds is None else rng.exponential(1 / odds).argsort()
         seats = np.cumsum([self.pool[index].seats for index in order])
-        return [self.pool[index] for index in order[: np.searchsorted(seats, self.drives / ranks()) + 1]]
+        return order[: np.searchsorted(seats, self.drives / ranks()) + 1]
+
+    def episodes(self) -> list[Episode]:
+        return [self.pool[index] for index in self.drawn()]
 
     def begin_iteration(self) -> float:
         """Returns the share of the training that is done with it."""

@@ -5,10 +5,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
 from drive_il.algorithms import task_rewards  # noqa: F401  (they register themselves)
-from drive_il.algorithms.experience import Guidance, explore
+from drive_il.algorithms.experience import Experience, Guidance, explore
 from drive_il.algorithms.exploring import Exploring, built_rewards, step_share
 from drive_il.algorithms.job import Job
 from drive_il.algorithms.updates import Runs
@@ -37,10 +38,10 @@ class Reinforcement(Exploring):
         self, job: Job, learning_rate: float, weight_decay: float, start: str, iterations: int, drives: int,
         seconds: float, seats: int, hold: int, last_noise: float, discount: float, smoothing: float,
         guide: str, pull: float, sensors: Mapping[str, Any], critic: Mapping[str, Any],
-        update: Mapping[str, Any], rewards: Mapping[str, Any],
+        update: Mapping[str, Any], rewards: Mapping[str, Any], revisit: float,
     ) -> None:  # fmt: skip
         super().__init__(job, drives, seconds, (seats, seats), last_noise, discount, smoothing, critic)
-        self.start, self.hold, self.guide, self.pull = start, hold, guide, pull
+        self.start, self.hold, self.guide, self.pull, self.revisit = start, hold, guide, pull, revisit
         self._clone = DriverTeacher(copy.deepcopy(self.policy).eval())  # a checkpoint is loaded after this
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(job.seed)
@@ -54,6 +55,8 @@ class Reinforcement(Exploring):
     @staticmethod
     def check(settings: Mapping[str, Any], policy: Policy) -> None:
         Exploring.check(settings, policy)
+        if not (isinstance(settings["revisit"], int | float) and 0 <= settings["revisit"] <= 1000):
+            raise UserError(f"algorithm.revisit must be from 0 to 1000, not {settings['revisit']}.")
         if settings["guide"] not in GUIDES:
             raise unknown("algorithm.guide", str(settings["guide"]), GUIDES)
         if settings["guide"] != "none" and not (
@@ -93,10 +96,23 @@ class Reinforcement(Exploring):
             else (None, 0.0)
         )
 
+    def on_train_epoch_start(self) -> None:
+        super().on_train_epoch_start()
+        self._crash_shares = np.zeros(len(self.pool))  # of each episode's seats, when it was last driven
+
+    def _explore(self, guidance: Guidance | None) -> Experience:
+        drawn = self.drawn(1 + self.revisit * self._crash_shares if self.revisit else None)
+        episodes = [self.pool[index] for index in drawn]
+        experience = explore(self.practice.make_simulator, self.policy, episodes, self.hold, guidance)
+        crashed, seats = experience.crashed[experience.last].cpu().numpy(), [one.seats for one in episodes]
+        if len(crashed) == sum(seats):  # a server may have lost some
+            self._crash_shares[drawn] = np.add.reduceat(crashed, np.cumsum([0, *seats[:-1]])) / seats
+        return experience
+
     def training_step(self, _: Any) -> dict[str, torch.Tensor]:
         began, done = time.perf_counter(), self.begin_iteration()
         guidance, pull = self._guidance(done)
-        experience = explore(self.practice.make_simulator, self.policy, self.episodes(), self.hold, guidance)
+        experience = self._explore(guidance)
         with torch.no_grad():
             for _ in range(
                 MEASURED_BATCHES * (not self.global_step)
