@@ -3,14 +3,13 @@
 import argparse
 import json
 from pathlib import Path
-from statistics import mean
 
 from runs import run_all
 from towns import print_header, print_row
 
 from drive_il.evaluation.tasks import TASKS
 
-LEARNED = 0.9  # of success in validation, from some round on
+LEARNED = 0.9  # of success in validation
 
 
 def train(args, name, *settings, seeds=None):
@@ -59,20 +58,24 @@ def fine_tuning(args):
     (tuned,) = train(args, "fine_tuning", "experiment=fine_tuning", seeds=1)
     test = ("suite=hazards", f"episodes={tuned['episodes']}", "expert_speed=30")
     clone = evaluate(args, "fine_tuning-clone", f"driver={tuned['folder'] / 'clone'}", *test)
-    print_header("", "failures", *clone["conditions"], "minutes")
-    for name, run in (("clone", clone), ("fine-tuned", tuned)):
+    print_header("", "failures", *clone["conditions"], "minutes", "driving score in suite=town")
+    for name, run, folder in (("clone", clone, tuned["folder"] / "clone"), ("tuned", tuned, tuned["folder"])):
+        town = evaluate(
+            args, f"fine_tuning-{name}-town", f"driver={folder}", "episodes=40", "expert_speed=30"
+        )
         failures = (
             round((1 - one["success_rate"]) * one["episodes"]) for one in (run, *run["conditions"].values())
         )
-        print_row(name, *failures, f"{run['minutes']:.1f}")
+        print_row(name, *failures, f"{run['minutes']:.1f}", f"{town['driving_score']:.1f}")
 
 
 def steps_to_learn(run):
+    """Until the first round of validation that is good enough, and how many of the later ones are not."""
     rounds = json.loads((run["folder"] / "curves.json").read_text())["validation"]
-    settled = (
-        one for at, one in enumerate(rounds) if all(late["success_rate"] >= LEARNED for late in rounds[at:])
-    )
-    return next(settled, {"agent_steps": float("inf")})["agent_steps"]
+    good = [one["success_rate"] >= LEARNED for one in rounds]
+    if not any(good):
+        return float("inf"), 0
+    return rounds[good.index(True)]["agent_steps"], good[good.index(True) :].count(False)
 
 
 def lane_keeping(args):
@@ -84,8 +87,8 @@ def lane_keeping(args):
     }
     print_measures("lane keeping", "all", drivers)
     for name, runs in drivers.items():
-        steps = list(map(steps_to_learn, runs))
-        print(f"{name}: {listed(steps, ',.0f')} steps to learn; mean {mean(steps):,.0f}")
+        steps, relapses = zip(*map(steps_to_learn, runs), strict=True)
+        print(f"{name}: {listed(steps, ',.0f')} steps to learn, and then {listed(relapses, 'd')} relapses")
 
 
 def wet_road(args):

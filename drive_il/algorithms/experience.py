@@ -85,17 +85,20 @@ class Guidance(NamedTuple):
 
 def explore(
     make_simulator: MakeSimulator, policy: Policy, episodes: Sequence[Episode], hold: int = 1,
-    guidance: Guidance | None = None,
+    guidance: Guidance | None = None, forbidden: Sequence[Infraction] = OFF_ROAD,
 ) -> Experience:  # fmt: skip
-    """The policy samples its actions, holds each for `hold` steps, and sees its `training_sensors`."""
+    """The policy samples its actions, holds each for `hold` steps, and sees its `training_sensors`.
+
+    What is `forbidden` ends a drive as `off_road`.
+    """
     if not isinstance(make_simulator, Supervisor):
-        return _drive(make_simulator(episodes), _Explorer(policy, guidance), episodes, hold)
+        return _drive(make_simulator(episodes), _Explorer(policy, guidance), episodes, hold, forbidden)
     parts: dict[int, Experience] = {}
 
     def play_one(simulator: Simulator, episode: Episode) -> Scene:
         recorder = Recorder(simulator)
         parts[id(episode)] = _drive(
-            simulator, _Explorer(policy, copy.deepcopy(guidance)), [episode], 1, recorder
+            simulator, _Explorer(policy, copy.deepcopy(guidance)), [episode], 1, forbidden, recorder
         )
         return recorder.scenes([episode])[0]
 
@@ -175,6 +178,7 @@ def _drive(
     explorer: _Explorer,
     episodes: Sequence[Episode],
     hold: int,
+    forbidden: Sequence[Infraction],
     recorder: Recorder | None = None,
 ) -> Experience:
     rollout(simulator, explorer, episodes, recorder, hold=hold)
@@ -183,7 +187,7 @@ def _drive(
     trips, events = simulator.verdicts()
     collision, off_road = (
         torch.from_numpy(_first_step(trips[seats], events[seats], kinds) // hold).to(step.device)[drive]
-        for kinds in (COLLISIONS, OFF_ROAD)
+        for kinds in (COLLISIONS, forbidden)
     )
     notes |= {"collided": step == collision, "off_road": step == off_road}
     rows = (step <= torch.minimum(collision, off_road)).nonzero()[:, 0]

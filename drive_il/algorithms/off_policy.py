@@ -62,6 +62,12 @@ class OffPolicy(pl.LightningModule):
             raise UserError("dqn needs policy.head.levels, and the others need policy.head.squashed=true.")
         if method != "dqn" and (settings["pretraining"] or settings["dropped"]):
             raise UserError("Only dqn has algorithm.pretraining and algorithm.dropped.")
+        if not (isinstance(noise := settings["noise"], list) and len(noise) == 2):
+            raise UserError(f"algorithm.noise must be the first and the last, as in [0.3,0.1], not {noise}.")
+        if (given := settings["pretraining"]) and not (
+            isinstance(given, Mapping) and given.keys() == {"actions", "steps"}
+        ):
+            raise UserError("algorithm.pretraining must be null, or have `actions` and `steps`.")
         if settings["start"] != "scratch":
             raise UserError(f"{method} cannot start from a clone. For dqn there is algorithm.pretraining.")
         built_rewards(settings["rewards"], 0, policy)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from drive_il.algorithms import task_rewards  # noqa: F401  (they register themselves)
-from drive_il.algorithms.experience import Experience, Guidance, explore
+from drive_il.algorithms.experience import OFF_ROAD, Experience, Guidance, explore
 from drive_il.algorithms.exploring import Exploring, built_rewards, step_share
 from drive_il.algorithms.job import Job
 from drive_il.algorithms.updates import Runs
@@ -23,8 +23,10 @@ from drive_il.registry import build, register
 from drive_il.sensors.rig import Rig
 from drive_il.sim.teachers import DriverTeacher
 from drive_il.training.ranks import average
+from drive_il.world.referee import Infraction
 
 GUIDES = ("none", "clone", "supervisor")
+FORBIDDEN = (*OFF_ROAD, Infraction.RED_LIGHT)  # or it would earn its progress by running them
 SUPERVISED_SHARE = 0.5  # of the iterations
 
 
@@ -103,7 +105,9 @@ class Reinforcement(Exploring):
     def _explore(self, guidance: Guidance | None) -> Experience:
         drawn = self.drawn(1 + self.revisit * self._crash_shares if self.revisit else None)
         episodes = [self.pool[index] for index in drawn]
-        experience = explore(self.practice.make_simulator, self.policy, episodes, self.hold, guidance)
+        experience = explore(
+            self.practice.make_simulator, self.policy, episodes, self.hold, guidance, FORBIDDEN
+        )
         crashed, seats = experience.crashed[experience.last].cpu().numpy(), [one.seats for one in episodes]
         if len(crashed) == sum(seats):  # a server may have lost some
             self._crash_shares[drawn] = np.add.reduceat(crashed, np.cumsum([0, *seats[:-1]])) / seats

@@ -47,7 +47,7 @@ class Progress(Term):
 
 @register("reward", "safety")
 class Safety(Term):
-    """-`crash` for a collision or leaving the lanes; up to -1 as the time gap falls from `headway` s to 0."""
+    """-`crash` for whatever ends a drive early; up to -1 as the time gap falls from `headway` s to 0."""
 
     def __init__(
         self, features: int, policy: Policy, weight: float = 1.0, crash: float = 20.0, headway: float = 0.0

@@ -52,7 +52,12 @@ class Pairs:
             name: np.array(block.texts(column), str) if name in (*TEXTS, "event") else block.numbers(column)
             for name, column in at.items()
         }
-        starts = _starts(block, at, columns, form[0])
+        columns, starts = _by_pair(block, at, columns, form[0])
+        if not 0.6 < (ratio := _metres_per_speed(columns, starts)) < 1.6:
+            raise UserError(
+                f"{table}: its distances change {ratio:.2f} times as fast as its speeds say. They must be in "
+                "metres and m/s, not in feet, km/h or mph."
+            )
         columns = _from_gaps(columns, starts) if form is OF_GAPS else columns
         first_m, last_m = columns["follower_front_m"].min(), columns["leader_front_m"].max()
         if not 0 < last_m - first_m < LONGEST_M:
@@ -77,25 +82,40 @@ def _from_gaps(columns: Columns, starts: np.ndarray) -> Columns:
     }  # fmt: skip
 
 
-def _starts(block: Block, at: dict[str, int], columns: Columns, name: str) -> np.ndarray:
-    """(pairs,) the first row of each."""
-    begins = np.append(True, columns[name][1:] != columns[name][:-1])
-    in_step = np.abs(np.diff(columns["t_s"], prepend=0) - STEP_S) < 1e-3
-    block.require(begins | in_step, at["t_s"], f"is not {STEP_S} s after the row before")
+def _metres_per_speed(columns: Columns, starts: np.ndarray) -> float:
+    """What was covered, over what the speeds give, second by second. It is 1 if too little moves to tell."""
+    speed = columns["follower_speed_mps"]
+    if "gap_m" in columns:
+        place, speed = columns["gap_m"], columns["leader_speed_mps"] - speed
+    else:
+        place = columns["follower_front_m"]
+    steps = np.delete(np.stack([np.diff(place), speed[1:] * STEP_S]), starts[1:] - 1, axis=1)
+    covered, expected = steps[:, : steps.shape[1] // 10 * 10].reshape(2, -1, 10).sum(axis=2)
+    return float(covered @ expected / size) if (size := expected @ expected) > 10 else 1.0
+
+
+def _by_pair(block: Block, at: dict[str, int], columns: Columns, name: str) -> tuple[Columns, np.ndarray]:
+    """With each pair's rows together, as a table in the order of time lacks them; and the first of each."""
+    names = np.char.add(np.char.add(columns.get("period", ""), "/"), columns[name])
+    _, first, pair = np.unique(names, return_index=True, return_inverse=True)
+    order = first[pair].argsort(kind="stable")
+    begins = np.diff(pair[order], prepend=-1) != 0
+    in_step = np.abs(np.diff(columns["t_s"][order], prepend=0) - STEP_S) < 1e-3
+    block.require((begins | in_step)[order.argsort()], at["t_s"], f"is not {STEP_S} s after the row before")
     if "leader_length_m" in at:
         block.require(columns["leader_length_m"] > 0, at["leader_length_m"], "is not positive")
-    return np.flatnonzero(begins)
+    return {key: values[order] for key, values in columns.items()}, np.flatnonzero(begins)
 
 
 def _splits(pairs: Columns) -> list[str]:
-    """Pairs that share a vehicle go together, by the entry of the first of them."""
+    """Pairs that share a vehicle go together, by the entry of the first; if all begin at once, by its row."""
     count = len(pairs["pair"])
     names = [np.char.add(np.char.add(pairs["period"], "/"), pairs[f"{r}_id"]) for r in ("follower", "leader")]
     follower, leader = np.unique(np.concatenate(names), return_inverse=True)[1].reshape(2, count)
     links = coo_matrix((np.ones(count), (follower, leader)), shape=(2 * count, 2 * count))
     chain = connected_components(links, directed=False)[1][follower]
     entry = np.full(2 * count, np.inf)
-    np.minimum.at(entry, chain, pairs["t_s"])
+    np.minimum.at(entry, chain, pairs["t_s"] if np.ptp(pairs["t_s"]) else np.arange(count))
     number = np.zeros(count, int)
     for period in np.unique(pairs["period"]):
         own = pairs["period"] == period

@@ -65,9 +65,6 @@ def scripted_causes(scene: Scene) -> set[str]:
 def why(recall: Recall, step: int) -> Cause:
     """The one whose absence would have raised the acceleration most, or else all of them together."""
     scene, gauged = recall.scene, recall.scene.info.get("gauges", ())
-    for reason, words in zip(REASONS, ("keep a safe gap", "keep to the limit"), strict=True):
-        if f"envelope_{reason}" in gauged and scene.gauge(f"envelope_{reason}", recall.seat)[step]:
-            return Cause(f"The envelope braked, to {words}.")
     suspects = [*_light(scene, recall.seat, step), *_road_users(scene, recall.seat, step)][: MOST_MOMENTS - 2]
     everyone = tuple(agent for one in suspects for agent in one.agents)
     cases = [Suspect("", ""), *suspects, Suspect("several road users", "without them", None, everyone)]
@@ -80,6 +77,10 @@ def why(recall: Recall, step: int) -> Cause:
         world.bodies["kind"][rows].masked_fill_(gone, 0)
         world.lights[rows, list(case.signals)] = int(Light.GREEN)
     own, *others = feasible(decided(recall.policy, recall.look()))[:, 0].tolist()
+    for reason, words in zip(REASONS, ("keep a safe gap", "keep to the limit"), strict=True):
+        name = f"envelope_{reason}"
+        if own > -HARD_BRAKING and name in gauged and scene.gauge(name, recall.seat)[step]:
+            return Cause(f"The envelope braked, to {words}.")
     best = (
         int(np.argmax(others[:-1])) if suspects and max(others[:-1]) > own + LEAST_EFFECT else len(suspects)
     )

@@ -50,6 +50,8 @@ def shift_suite(
         parts.append([_shifted(episode, kind, number) for number, episode in enumerate(plain)])
     homes = ", ".join(road_map.name for road_map in familiar)
     in_turn = [episode for turn in zip(*parts, strict=True) for episode in turn]
+    if left_out := [one.condition for one in in_turn[episodes : len(parts)]]:
+        notes.append(f"Too few episodes to try: {', '.join(map(str, left_out))}.")
     return Suite(f"Shift from {homes}, {traffic} traffic", in_turn[:episodes], notes)
 
 

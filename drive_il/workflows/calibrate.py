@@ -11,7 +11,7 @@ from drive_il.calibration.fits import calibrate_law
 from drive_il.calibration.intent import Track, fit_intent, intent_scores, tracks_in
 from drive_il.calibration.pairs import Pairs, drives_in
 from drive_il.datasets.splits import Portion, split_scenes
-from drive_il.drivers.following import FITTED
+from drive_il.drivers.following import FITTED, LAWS
 from drive_il.errors import UserError, unknown
 from drive_il.files import read_versioned, write_versioned
 from drive_il.models.weights import save_weights
@@ -129,8 +129,16 @@ def _fit(
         "best": min(result, key=lambda law: _merit(result[law]), default=None),
         "laws": result,
         "intent": intent,
-        "notes": notes,
+        "notes": notes + [note for law, fit in result.items() for note in _at_bounds(law, fit["pooled"])],
     }
+
+
+def _at_bounds(law: str, pooled: dict[str, float]) -> list[str]:
+    bounds = LAWS[law].parameters
+    names = [
+        name for name, value in pooled.items() if not 1.05 * bounds[name][1] < value < bounds[name][2] / 1.05
+    ]
+    return [f"At a bound, so not determined by these data: {', '.join(names)} of {law}."] * bool(names)
 
 
 def _merit(fit: dict[str, Any]) -> tuple[bool, float]:

@@ -5,6 +5,7 @@ import uuid
 from pathlib import Path
 
 from drive_il.compute.device import pick_device
+from drive_il.drivers.following import LAWS
 from drive_il.errors import UserError
 from drive_il.models.policy import Policy, load_policy
 from drive_il.registry import build, names
@@ -20,6 +21,9 @@ from drive_il.workflows.setup import top_speed
 def load_driver(config: Common, name: str, key: str = "driver") -> Driver:
     if (law := getattr(config, "law", {}) if key == "driver" else {}) and name not in DRIVERS:
         raise UserError(f"law.{min(law)}= is for a driver that is one of: {', '.join(DRIVERS)}.")
+    for setting, (_, least, most) in LAWS[name].parameters.items() if law else ():
+        if isinstance(value := law.get(setting), int | float) and not least <= value <= most:
+            raise UserError(f"law.{setting} of {name} must be from {least:g} to {most:g}, not {value}.")
     if name in names("driver"):
         return build("driver", {**law, "name": name})
     if is_calibrated(Path(name)):

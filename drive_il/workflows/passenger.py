@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import log_expit, softmax
 
 from drive_il.datasets.conversion import open_store
@@ -21,22 +22,25 @@ TOLERANCE, VAGUENESS = 0.2, 0.08  # a ride this near their wish is fine, give or
 FEEDBACK = {
     "too close": 1, "too fast": 1, "too harsh": 1, "too slow": -1, "too far": -1, "too timid": -1, "fine": 0,
 }  # fmt: skip
+_NUMERALS = {name: f"{value:.0f}" for name, value in NAMED.items()}
 TABLES = (".csv", ".tsv", ".txt")
 
 
 def fit_preference(given: str | float | Path) -> float:
     """From -1 to 1. It takes a number, a name, a table of feedback, or a run or store of someone's drives."""
-    if str(given) in NAMED:
-        return NAMED[str(given)]
+    if (name := str(given).strip().lower()) in NAMED:
+        return NAMED[name]
     try:
         value = float(str(given))
     except ValueError:
         path = Path(str(given)).expanduser()
-        if not path.exists():
+        if not (name and path.exists()):
             raise UserError(
                 f"preference={given} is no number, file or folder, and none of: {', '.join(NAMED)}."
             ) from None
-        return round(_from_feedback(path) if path.suffix.lower() in TABLES else _from_driving(path), 2)
+        if path.is_file() and path.suffix.lower() not in TABLES:
+            raise UserError(f"{path}: save a table of feedback as one of: {', '.join(TABLES)}.") from None
+        return round(_from_feedback(path) if path.is_file() else _from_driving(path), 2) + 0.0  # never -0.0
     if not -1 <= value <= 1:
         raise UserError(f"preference must be a number from -1 to 1, not {given}.")
     return value
@@ -51,6 +55,7 @@ def _from_feedback(path: Path) -> float:
     rows, meanings = table.whole([ridden, said]), {key(words): side for words, side in FEEDBACK.items()}
     sides = np.array([meanings.get(key(words or ""), np.nan) for words in rows.texts(said)])
     rows.require(np.isfinite(sides), said, f"is none of: {', '.join(FEEDBACK)}")
+    rows.cells[ridden] = pa.array([_NUMERALS.get(key(cell or ""), cell) for cell in rows.texts(ridden)])
     rides = rows.numbers(ridden)
     rows.require(np.abs(rides) <= 1, ridden, "is not from -1 to 1")
     brisker, sides = rides[:, None] - GRID, sides[:, None]

@@ -55,7 +55,7 @@ def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suit
             tails, preference = driver.uncertainty.tails.cpu().numpy(), seating.preference or 0.0
             summary["uncertainty"] = doubt_scores(SceneStore(run.episodes), tails, preference)
             summary["uncertainty"]["thresholds"] = driver.uncertainty.alarm.thresholds.tolist()
-        if seating.preference is not None or seating.enveloped:
+        if seating.enveloped or "preference" in driver.sensors:
             summary["ride"] = {"preference": seating.preference, **ride_scores(SceneStore(run.episodes))}
         if config.fallback:
             assert isinstance(driver, Policy)

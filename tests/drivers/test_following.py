@@ -8,6 +8,9 @@ from hypothesis import strategies as st
 
 from drive_il.drivers.following import LAWS, NO_ONE_M, Situation
 from drive_il.errors import UserError
+from drive_il.evaluation.scores import trips_of
+from drive_il.evaluation.suites import Purpose
+from drive_il.evaluation.tasks.highway import cruise
 from drive_il.sim.embedded.simulator import EmbeddedSimulator
 from drive_il.sim.idm import DRIVERS
 from drive_il.sim.play import play
@@ -39,6 +42,13 @@ def test_each_law_settles_at_its_steady_gap_in_the_simulator(law):
     (scene,) = play(EmbeddedSimulator, DRIVERS[law](), [episode])
     own = scene.own_states(0)
     assert 50 + 0.8 * (len(own) - 1) - own[-1, 0] - (4.9 + 4) / 2 == pytest.approx(gap, abs=0.8)
+
+
+@pytest.mark.parametrize("law", ["cacc", "pid"])
+def test_a_law_that_is_told_its_leaders_braking_stops_behind_a_replayed_one(law):
+    episodes = cruise(4, 0, Purpose.VALIDATION).episodes
+    scenes = play(EmbeddedSimulator, DRIVERS[law](headway=1.1, jam_gap=3), episodes)
+    assert [trip.events for trip in trips_of(scene.info for scene in scenes)] == [[]] * 4
 
 
 @given(st.sampled_from(list(LAWS)), st.floats(0, 35), st.floats(0.1, 100), st.floats(0, 35), st.floats(-3, 3))

@@ -130,10 +130,12 @@ def test_a_preference_is_fitted_to_feedback_however_it_was_saved(tmp_path):
         == drive_il.fit_preference(tmp_path / "b.CSV")
         == pytest.approx(-0.5, abs=0.06)
     )
+    (tmp_path / "n.csv").write_text("preference,feedback\ndefault,too close\nGentle,too slow\n-0.5,fine\n")
+    assert drive_il.fit_preference(tmp_path / "n.csv") == drive_il.fit_preference(tmp_path / "a.csv")
     (tmp_path / "c.csv").write_text("preference,feedback\n0,fine\n0,too purple\n")
     with pytest.raises(drive_il.UserError, match=r"c\.csv, line 3: 'too purple'"):
         drive_il.fit_preference(tmp_path / "c.csv")
-    for wrong in ("1.5", "nan", "briskly"):
+    for wrong in ("1.5", "nan", "briskly", ""):
         with pytest.raises(drive_il.UserError, match="preference"):
             drive_il.fit_preference(wrong)
 

@@ -41,7 +41,9 @@ def emergency(episodes: int, seed: int, purpose: Purpose) -> Suite:
     note = (
         f"Left out: {episodes - len(kept)} of {episodes} cases, which neither braking nor swerving can avoid."
     )
-    return Suite("Emergency: a pedestrian steps out", kept or drawn, [note] * (0 < len(kept) < episodes))
+    if not kept:
+        note = "Neither braking nor swerving can avoid any of these cases. Ask for more episodes."
+    return Suite("Emergency: a pedestrian steps out", kept or drawn, [note] * (len(kept) < episodes))
 
 
 def _drawn(rng: np.random.Generator) -> Episode:

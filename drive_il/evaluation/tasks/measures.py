@@ -20,6 +20,8 @@ def task_scores(
     """Means over the episodes: of each condition in `cruise`, and else of all."""
     found: dict[str, list[dict[str, float]]] = defaultdict(list)
     for scene in scenes:
+        if ring and scene.steps * STEP_S <= ring["measured_from_s"]:
+            continue  # it failed before the waves had settled
         own = _of_ring(scene, ring["measured_from_s"]) if ring else _of_drive(scene, task)
         found[scene.info["condition"] if task == "cruise" else "all"].append(own)
     return {
@@ -51,7 +53,7 @@ def _of_drive(scene: Scene, task: str) -> dict[str, float]:
 
 def _of_ring(scene: Scene, from_s: float) -> dict[str, float]:
     speeds = around_ring(scene)[1]
-    settled = speeds[:, min(round(from_s / STEP_S), speeds.shape[1] - 1) :]
+    settled = speeds[:, int(from_s / STEP_S) :]
     return {"mean_speed": float(settled.mean()), "speed_spread": float(settled.std())}
 
 

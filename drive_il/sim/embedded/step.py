@@ -147,6 +147,7 @@ def _replay(body: Record, mind: Record, log: Array, step: int) -> None:
         return
     row = log[step, mind.point]
     place(body, row[0], row[1], row[2], row[3])
+    body.acceleration = (row[4] - body.speed) / STEP_S if body.kind != 0 else 0.0
     body.kind, body.braking, body.speed = mind.kind, shows_brake_lights(body.speed, row[4]), row[4]
 
 
