@@ -75,6 +75,7 @@ def _key_moment(pick: Pick, own: np.ndarray) -> tuple[int, str]:
         return pick.event["step"], pick.title
     if pick.outcome.trip.success:
         turning = np.abs(np.diff(np.unwrap(own[:, 3]), prepend=own[0, 3]))
+        turning[:-3000] = 0  # the last five minutes: on the ring, the driver has the car by then
         return int(turning.argmax()), "Sharpest turn"
     moving = np.flatnonzero(own[:, 4] >= STANDING_SPEED)
     if not len(moving):

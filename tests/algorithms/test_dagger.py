@@ -150,7 +150,11 @@ def test_a_bounded_buffer_holds_critical_states_in_place_of_demonstrations(tmp_p
 
 
 @pytest.mark.parametrize(
-    "settings", [["algorithm.restart=fresh"], ["+policy.memory={name:lstm,hidden:8,window:4,burn_in:1}"]]
+    "settings",
+    [
+        ["algorithm.restart=fresh"],
+        pytest.param(["+policy.memory={name:lstm,hidden:8,window:4,burn_in:1}"], marks=pytest.mark.long),
+    ],
 )
 def test_a_killed_run_loses_and_doubles_no_label(tmp_path, monkeypatch, settings):
     def train(name):
@@ -181,6 +185,7 @@ def test_a_killed_run_loses_and_doubles_no_label(tmp_path, monkeypatch, settings
     assert drive_il.load_policy(resumed.path).fingerprint() == drive_il.load_policy(whole.path).fingerprint()
 
 
+@pytest.mark.long
 def test_a_function_or_a_saved_policy_can_be_the_expert_and_any_run_the_start(tmp_path):
     def gently(observation):
         return torch.cat([2 - observation["speed"], 0 * observation["speed"]], dim=1)

@@ -220,7 +220,7 @@ def test_it_runs_in_towns_with_a_discrete_head(simulator, tmp_path, request, mon
         (["+algorithm.rewards.styles={name:styles,weight:1,hidden:[]}"], "with the sensor `style`"),
         (["algorithm.critic.hidden=64"], "cannot be built"),
         (["+algorithm.judging.learning_rat=1"], "Did you mean 'learning_rate'"),
-        (["policy.head.name=gaussian", "algorithm.last_noise=0.5"], "Only the head turn_rate"),
+        (["policy.head.name=gaussian", "algorithm.last_noise=0.5"], "cannot narrow its noise"),
         (["reward=nowhere"], "holds no trained reward"),
     ],
 )

@@ -1,19 +1,24 @@
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from driving import town
 from followers import follower_store
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
 import drive_il
+from drive_il.algorithms.experience import explore
 from drive_il.algorithms.off_policy import OffPolicy
-from drive_il.algorithms.rl import Reinforcement
+from drive_il.algorithms.rl import FORBIDDEN, Reinforcement
 from drive_il.models.controls import ControlsHead, of_leader
 from drive_il.models.policy import Policy
 from drive_il.sensors.neighbours import Neighbours
+from drive_il.sim.embedded.simulator import EmbeddedSimulator
+from drive_il.sim.protocol import Episode
 from drive_il.workflows.compose import compose
 
 SMALL = ["device=cpu", "steps=2", "hours=0.02", "validation.rounds=1", "validation.episodes=1", "episodes=8"]
@@ -166,3 +171,27 @@ def test_every_experiment_s_parts_fit_together(name):
         Reinforcement.check(config.algorithm, policy)
         assert config.suite["name"] == name and "neighbours" in policy.training_sensors
     assert bool(policy.memory) == (name == "following_lstm")
+
+
+def test_running_a_red_light_ends_a_drive():
+    torch.manual_seed(0)
+    settings = [
+        "experiment=cruise",
+        "policy.head.pedals=null",
+        "policy.head.steering=nudge",
+        "policy.head.grip=0.01",
+    ]
+    heedless = Policy(compose("train", [*settings, "out=unused"]).policy).eval()
+    episodes = [Episode(town(0), seed, 0, route_length=500, step_limit=500) for seed in range(6)]
+    free, held = (
+        explore(EmbeddedSimulator, heedless, episodes, 5, None, kinds) for kinds in ((), FORBIDDEN[-1:])
+    )
+    assert held.off_road.sum() > 0 == free.off_road.sum() and len(held) < len(free)
+
+
+def test_episodes_are_drawn_by_their_odds():
+    run = SimpleNamespace(job=SimpleNamespace(seed=0), pool=[SimpleNamespace(seats=1)] * 4, drives=1)
+    drawn = []
+    for run.global_step in range(1000):
+        drawn += Reinforcement.drawn(run, np.array([1, 1, 1, 7.0])).tolist()
+    assert np.bincount(drawn) / 1000 == pytest.approx([0.1, 0.1, 0.1, 0.7], abs=0.04)

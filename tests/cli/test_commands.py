@@ -149,7 +149,7 @@ def test_a_function_drives_the_nocrash_grid(tmp_path):
         ("evaluate", "needs driver="),
         (
             "evaluate driver=expret",
-            "neither a run's folder nor one of: constant_velocity, expert, idm, log, mpc, reckless",
+            "neither a run's folder nor one of: acc, cacc, constant_velocity, expert,",
         ),
         ("evaluate driver=TOWNS", "holds no trained policy"),
         ("evaluate driver=expert map=TOWNS/Cut.xodr", "Cut.xodr"),

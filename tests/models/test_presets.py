@@ -67,7 +67,8 @@ def test_every_policy_trains_saves_loads_and_drives(name, data, tmp_path):
     before = dict(fresh.named_parameters())
     unmoved = [key for key, value in trained.named_parameters() if torch.equal(value, before[key])]
     # Branches of commands that were not drawn keep their zeros, and the softmax is deaf to a bias.
-    assert not [key for key in unmoved if "bias" not in key]
+    # Cloning leaves the noise of `controls` as it is, for exploring.
+    assert not [key for key in unmoved if "bias" not in key and key != "head.log_noise"]
     (drive,) = SceneStore(run.episodes)[0].drives
     assert drive.steps == 12 and torch.tensor(drive.action).isfinite().all() and drive.action.any()
     privileged = name in PRIVILEGED or name.startswith("vector")

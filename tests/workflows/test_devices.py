@@ -51,6 +51,7 @@ def test_two_ranks_share_the_work_survive_a_failure_and_end_equal(tmp_path, monk
     assert drive_il.read(out / "demonstrations").fingerprint() == alone.fingerprint()
 
 
+@pytest.mark.long
 def test_two_ranks_clone_and_then_share_gail_s_drives(tmp_path):
     """Training itself refuses to go on if their weights differ after a round."""
     data, brief = follower_store(tmp_path / "logs", scenes=10), {"drives": 4, "seconds": 2, "iterations": 3}
