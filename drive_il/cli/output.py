@@ -49,7 +49,7 @@ def print_scores(run: "Run") -> None:
         )
     if "with_fallback" in summary:
         print(words.fallback_sentence(summary["with_fallback"]))
-    if "task" in summary:
+    if summary.get("task"):
         print()
         _print_rows(task_words.task_table(summary))
     if "uncertainty" in summary:

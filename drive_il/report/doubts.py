@@ -88,7 +88,8 @@ def explanation_sentences(explanations: Scores) -> list[str]:
         )
     if blame := explanations["blame"]:
         shares = ", ".join(
-            "{} {:+.1f} ({:+.0f} to {:+.0f})".format(name, value, *blame["intervals"][name])
+            f"{name} {value:+.1f}"
+            + " ({:+.0f} to {:+.0f})".format(*blame["intervals"][name]) * (len(blame["episodes"]) > 1)
             for name, value in blame["values"].items()
         )
         sentences.append(

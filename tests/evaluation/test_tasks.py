@@ -54,6 +54,11 @@ def test_the_emergencies_that_braking_avoids_are_those_that_the_stopping_distanc
     assert len({one.condition for one in episodes}) == 3 and len(episodes) < 80
 
 
+def test_a_ring_that_ends_before_its_waves_are_measured_gives_no_measures(tmp_path):
+    run = drive_il.evaluate("idm", "suite=ring", "episodes=1", "budget.episode_seconds=2", out=tmp_path)
+    assert run.summary["task"] == {}
+
+
 def test_waves_arise_on_the_ring_and_one_follower_stopper_clears_them():
     suite = ring(1, 0, Purpose.TEST, length=230, cars=22, automated=1, seconds=450, handover=200)
     humans, cleared = (
