@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from runs import run_all
+from runs import run_all, run_sections
 from towns import print_header, print_row
 
 import drive_il
@@ -100,16 +100,10 @@ def networks(args):
 
 
 def main():
-    sections = {section.__name__: section for section in (laws, speed, networks, intent)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="a folder for the runs")
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--data", type=Path, default="../shared/data")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--jobs", type=int, help="runs at once; by default one for each core")
-    args = parser.parse_args()
-    for name in args.only:
-        sections[name](args)
+    run_sections(parser, laws, speed, networks, intent)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from statistics import mean
 
-from runs import run_all
+from runs import run_all, run_sections
 from towns import print_header, print_row
 
 import drive_il
@@ -129,19 +129,11 @@ def headways(folder, data, out):
 
 
 def main():
-    sections = {
-        section.__name__: section for section in (pairs, platoons, lanes, waymo, noise, expert, styles)
-    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="a folder for the runs")
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--data", type=Path, default="../shared/data")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--jobs", type=int, help="runs at once; by default one for each core")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for every run")
-    args = parser.parse_args()
-    for name in args.only:
-        sections[name](args)
+    run_sections(parser, pairs, platoons, lanes, waymo, noise, expert, styles)
 
 
 if __name__ == "__main__":

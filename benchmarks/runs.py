@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from peers import PEER_ENVIRONMENT
 
@@ -27,3 +28,14 @@ def run_all(folder, commands, jobs=None):
     with ThreadPoolExecutor(jobs or len(os.sched_getaffinity(0))) as pool:
         summaries = pool.map(lambda name: run_one(folder / name, *commands[name]), commands)
         return dict(zip(commands, summaries, strict=True))
+
+
+def run_sections(parser, *sections):
+    """Call those that the command line chooses, with its arguments."""
+    named = {section.__name__: section for section in sections}
+    parser.add_argument("out", type=Path, help="a folder for the runs")
+    parser.add_argument("--only", nargs="+", choices=named, default=named)
+    parser.add_argument("--jobs", type=int, help="runs at once; by default one for each core")
+    args = parser.parse_args()
+    for name in args.only:
+        named[name](args)

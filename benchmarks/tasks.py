@@ -2,9 +2,8 @@
 
 import argparse
 import json
-from pathlib import Path
 
-from runs import run_all
+from runs import run_all, run_sections
 from towns import print_header, print_row
 
 from drive_il.evaluation.tasks import TASKS
@@ -115,15 +114,9 @@ def swerving(args):
 
 
 def main():
-    sections = {one.__name__: one for one in (tasks, ring, fine_tuning, lane_keeping, wet_road, swerving)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="a folder for the runs")
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     parser.add_argument("--seeds", type=int, default=3, help="of each comparison")
-    parser.add_argument("--jobs", type=int, help="runs at once; by default one for each core")
-    args = parser.parse_args()
-    for name in args.only:
-        sections[name](args)
+    run_sections(parser, tasks, ring, fine_tuning, lane_keeping, wet_road, swerving)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """`experiment=uncertain`, and what it does with its doubts. A run has one core, and resumes in `out`."""
 
 import argparse
-from pathlib import Path
 
-from runs import run_all
+from runs import run_all, run_sections
 from towns import print_header, print_row
 
 import drive_il
@@ -82,14 +81,8 @@ def propagation(args):
 
 
 def main():
-    sections = {section.__name__: section for section in (shift, explanations, preferences, propagation)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path, help="a folder for the runs")
-    parser.add_argument("--only", nargs="+", choices=sections, default=sections)
-    parser.add_argument("--jobs", type=int, help="runs at once; by default one for each core")
-    args = parser.parse_args()
-    for name in args.only:
-        sections[name](args)
+    run_sections(parser, shift, explanations, preferences, propagation)
 
 
 if __name__ == "__main__":
