@@ -77,9 +77,8 @@ RULES = {
         replace(_LIMITS_2, base_s=200.0, limit_share=0.0, blocked_s=60.0),  # it stops at 4,000 ticks
         flawless_success=True,
     ),
-    "task": Rules(
-        "this task", _FACTORS_1, Limits(), flawless_success=True
-    ),  # each episode has its own limits
+    # Each of a task's episodes has its own limits.
+    "task": Rules("this task", _FACTORS_1, Limits(), flawless_success=True),
     "nocrash": Rules("NoCrash", _FACTORS_1, Limits(base_s=20.0, seconds_per_metre=1 / NOCRASH_SPEED)),
 }
 

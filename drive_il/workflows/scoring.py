@@ -63,7 +63,7 @@ def score_into(run: Run, config: Testing, driver: Driver, name: str, suite: Suit
         summary["privileged"] = Rig(seating.seated(driver).sensors).privileged
         if isinstance(driver, Policy) and hasattr(driver.head, "readable"):
             summary["weights"] = driver.head.readable()
-        summary["notes"] += _caveats(config, driver, suite)
+        summary["notes"] += _caveats(seating, driver, suite)
         for key, whose in (("expert", "The expert's"), ("with_fallback", "The fallback's")):
             if failed := summary.get(key, {}).get("server_failures"):
                 summary["notes"].append(
@@ -166,14 +166,15 @@ def _drive(
     return store
 
 
-def _caveats(config: Testing, driver: Driver, suite: Suite) -> list[str]:
+def _caveats(seating: Seating, driver: Driver, suite: Suite) -> list[str]:
+    config = seating.config
     learned_in = driver.learned_in if isinstance(driver, Policy) else {}
     meant_as_new = [one for one in suite.episodes if one.condition == "town" or not (one.shift or one.layout)]
     seen = [learned_in[key] for key in towns_of(replace(suite, episodes=meant_as_new)) if key in learned_in]
     notes = [f"The policy was trained in {town}, so this is no test of a new town." for town in seen]
     if privileged := Rig(driver.sensors).privileged:
         notes.append(f"The driver sees privileged state, through: {', '.join(privileged)}.")
-    if Seating.of(config, driver).enveloped:
+    if seating.enveloped:
         notes.append("The envelope had the last word on acceleration, and it reads true states.")
     if strange := pixels_note(config, driver):
         notes.append(strange)
